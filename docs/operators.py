@@ -10,8 +10,8 @@ from runpy import run_path
 
 from onnx import defs
 
-from ortlet.ops.registry import CONTROL_FLOW, FAMILIES, NEWEST_OPSET, find_function
-from ortlet_full.onnx_import.source import OLDEST_OPSET
+from ortlet.plan.registry import CONTROL_FLOW, FAMILIES, NEWEST_OPSET, find_function
+from ortlet_full.onnx_io.source import OLDEST_OPSET
 
 PLACE = "<!-- tables -->"
 HEADINGS = ("| Operator | Versions | Types | Runs as |", "|---|---|---|---|")

@@ -10,7 +10,7 @@ from inspect import isfunction, ismodule
 
 from mkdocs.exceptions import PluginError
 
-from ortlet import options
+from ortlet.api import options
 from ortlet.cli import make_parser
 from ortlet.optimize import actions
 from ortlet_full.passes import PASS_NAMES

@@ -13,7 +13,7 @@ import ortlet
 AVAILABLE = ortlet.cpu_info()["available"]
 TESTS_OF_KERNELS = [
     "tests/ops",
-    "--ignore=tests/ops/test_registry.py",
+    "--ignore=tests/plan/test_registry.py",
     "--ignore=tests/ops/test_ml_libraries.py",
     "tests/core/test_chains.py",
     "tests/core/test_pipelines.py",

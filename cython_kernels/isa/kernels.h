@@ -15,7 +15,7 @@ struct ortlet_kernels {
   const char *name;
   size_t lanes; /* floats in a vector */
   struct ortlet_gemm_kernels gemm;
-  ortlet_dots_kernel dots;
+  ortlet_gemv_kernel gemv;
   struct ortlet_window_kernels window;
   struct ortlet_winograd_kernels winograd[2]; /* the small transforms, then the large */
   ortlet_softmax_kernel softmax;

@@ -1,9 +1,9 @@
 /* Compiles every family over the vector header that came before it. */
 #include "isa/kernels.h"
 
-#include "ukernels/dots.inc"
 #include "ukernels/elementwise.inc"
 #include "ukernels/gemm.inc"
+#include "ukernels/gemv.inc"
 #include "ukernels/integer.inc"
 #include "ukernels/probe.inc"
 #include "ukernels/reduce.inc"
@@ -23,7 +23,7 @@
       .name = #isa,                                    \
       .lanes = VF32_LANES,                             \
       .gemm = GEMM_KERNELS,                            \
-      .dots = dot_rows,                                \
+      .gemv = gemv_rows,                               \
       .window = WINDOW_KERNELS,                        \
       .winograd = WINOGRAD_KERNELS,                    \
       .softmax = softmax_row,                          \

@@ -15,7 +15,7 @@ cdef enum:
 cdef struct Call:
     # All that differs between two runs of a segment.
     char **bases  # by slot
-    char **windows  # inside a pipeline, the bases of the negative slots
+    char **windows  # inside a tiled fusion, the bases of the negative slots
     int threads
     PyObject *step  # the one that is running
     const char *fault  # NULL, or a message with up to two {} for the numbers below
@@ -23,7 +23,7 @@ cdef struct Call:
 
 
 cdef inline char *address(Tensor tensor, Call *call) noexcept nogil:
-    if tensor.storage.known:
+    if tensor.storage.concrete:
         return tensor.storage.data + tensor.offset
     if tensor.storage.slot < 0:
         return call.windows[~tensor.storage.slot] + tensor.offset
@@ -61,25 +61,25 @@ cdef class Step:
     cdef list reads, writes
     cdef Tensor output  # the first of `writes`; use this one, since fusion may move it to other storage
     cdef Tensor scratch  # None, or memory for this step alone
-    cdef Chain chain  # None, or the elementwise work that follows on each piece of the output
+    cdef ElementwiseProgram epilogue  # None, or the elementwise work that follows on each piece of the output
     cdef bint impure  # gives another result each time, so it must not run while planning
     cdef Py_ssize_t units  # pieces of work that can be done in any order, with the same result however they are grouped
     cdef readonly double cost  # in multiply-adds; moving an element counts as about four
     cdef readonly object origin  # the node, for messages and profiles
 
-    # For a step that can be a stage of a pipeline, which defines `produce`, and `source_span` if it has a source.
+    # For a step that can be a stage of a tiled fusion, which defines `produce`, and `source_span` if it has a source.
     cdef Py_ssize_t grain  # it can make any span of its output whose ends are multiples of this; 0 if it cannot
     cdef Tensor source  # None, or the input of which it reads a span for each span of output
     cdef Py_ssize_t weight_bytes  # what it reads for every span
 
     @property
     def origins(self):
-        return list({origin: None for origin in [self.origin, *(self.chain.origins if self.chain else ())]})
+        return list({origin: None for origin in [self.origin, *(self.epilogue.origins if self.epilogue else ())]})
 
     @property
     def description(self):
         shapes = ["x".join(map(str, tensor.shape)) or "scalar" for tensor in (*self.reads[:2], self.output)]
-        fused = self.chain.describe() if self.chain else ""
+        fused = self.epilogue.describe() if self.epilogue else ""
         kind = type(self).__name__.removesuffix("Step").lower()
         return f"{kind} {', '.join(shapes[:len(shapes) - 1])} -> {shapes.pop()}{fused}"
 
@@ -90,26 +90,26 @@ cdef class Step:
         self.reads, self.writes, self.output = [tensor for tensor in reads if tensor is not None], writes, writes[0]
         return 0
 
-    cdef int host_chain(self, int absorbs=0, Py_ssize_t columns=0) except -1:
+    cdef int allow_epilogue(self, int absorbs=0, Py_ssize_t columns=0) except -1:
         """Lets elementwise work join this step, which must then pass all of its one output to `finish`."""
         if self.output.size * self.output.itemsize == self.output.storage.nbytes:
-            self.chain = new_chain(self.output.size, self.output, absorbs, columns)
+            self.epilogue = new_program(self.output.size, self.output, absorbs, columns)
         return 0
 
     cdef bint is_needed(self) except -1:
         for tensor in self.writes:
             if (<Tensor>tensor).storage.needed:
                 return True
-        return self.chain is not None and self.chain.is_needed()
+        return self.epilogue is not None and self.epilogue.is_needed()
 
     cdef int seal(self) except -1:
         """Settles what is read and written, once it is known which results later steps need."""
-        if self.chain is not None:
-            self.chain.compile()
-            self.reads += self.chain.reads
-            self.writes = self.chain.writes
-            self.cost += self.chain.cost()
-            self.output = self.writes[0] if self.output is None else self.output.with_storage(self.chain.head)
+        if self.epilogue is not None:
+            self.epilogue.compile()
+            self.reads += self.epilogue.reads
+            self.writes = self.epilogue.writes
+            self.cost += self.epilogue.cost()
+            self.output = self.writes[0] if self.output is None else self.output.with_storage(self.epilogue.head)
         if self.scratch is not None:
             self.writes = [*self.writes, self.scratch]
         return 0
@@ -146,9 +146,9 @@ cdef class Step:
 
     @cython.final
     cdef inline void finish(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
-        """Runs the chain on elements of the output's storage that have just been written."""
-        if self.chain is not None and self.chain.length:
-            self.chain.apply(call, frame, start, count)
+        """Runs the epilogue on elements of the output's storage that have just been written."""
+        if self.epilogue is not None and self.epilogue.length:
+            self.epilogue.apply(call, frame, start, count)
 
 
 cdef int check_fault(Call *call) except -1:

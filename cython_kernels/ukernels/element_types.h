@@ -1,4 +1,4 @@
-/* The element types that kernels tell apart, numbered as in ONNX and in ortlet.dtype. */
+/* The element types that kernels tell apart, numbered as in ONNX and in ortlet.base.dtype. */
 #ifndef ORTLET_UKERNELS_ELEMENT_TYPES_H
 #define ORTLET_UKERNELS_ELEMENT_TYPES_H
 

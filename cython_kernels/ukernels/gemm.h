@@ -36,6 +36,6 @@ struct ortlet_gemm_kernels {
 };
 
 /* y[row] = the sum of x[k] * w[row][k], for depth >= 1. A row has the same bits whichever others come with it. */
-typedef void (*ortlet_dots_kernel)(size_t rows, size_t depth, const float *x, const float *w, float *y);
+typedef void (*ortlet_gemv_kernel)(size_t rows, size_t depth, const float *x, const float *w, float *y);
 
 #endif

@@ -48,7 +48,7 @@ struct ortlet_integer_gemm {
 struct ortlet_byte_window {
   const uint8_t *x;
   ptrdiff_t height, width, channels, output_width;
-  struct ortlet_slide down, across;
+  struct ortlet_window_axis down, across;
   uint8_t outside; /* the value of the padding */
 
   /* The rest is for the depthwise convolution, whose kernel takes rows four at a time. The columns that the window
@@ -63,7 +63,7 @@ struct ortlet_byte_window {
 typedef void (*ortlet_byte_window_kernel)(const struct ortlet_byte_window *, ptrdiff_t row, uint8_t *y);
 
 /* A panel of weights of 2, 4 or 8 bits, each worth (weight - zero) * scale. Every array is `width` columns wide. */
-struct ortlet_narrow_weights {
+struct ortlet_low_bit_weights {
   const uint32_t *words; /* a word has consecutive weights of one column, from its lowest bits up */
   const float *scales;   /* a row for each block */
   const float *zeros;    /* likewise, or NULL for the middle of the range */
@@ -71,7 +71,7 @@ struct ortlet_narrow_weights {
   size_t bits, block_size;
 };
 
-/* Rows of floats that have been rounded to int8 from -127 up, in the same blocks as some narrow weights. */
+/* Rows of floats that have been rounded to int8 from -127 up, in the same blocks as some low-bit weights. */
 struct ortlet_rounded_rows {
   /* The elements that meet one word are in quads: first those for the lowest bits of its four bytes, and so on up. */
   const int8_t *values;
@@ -83,7 +83,7 @@ struct ortlet_integer_kernels {
   void (*multiply)(const struct ortlet_integer_gemm *);
   ortlet_byte_window_kernel depthwise;
   /* y[rows][width] = a * w, for 4 or 8 bits. Only the sum within a block is exact. */
-  void (*multiply_narrow)(const struct ortlet_narrow_weights *w, const struct ortlet_rounded_rows *a, float *y);
+  void (*multiply_low_bit)(const struct ortlet_low_bit_weights *w, const struct ortlet_rounded_rows *a, float *y);
   size_t panel_vectors, tile_rows, depth_group;
   int signed_inputs; /* whether `a` and `x` are int8 rather than uint8 */
 };

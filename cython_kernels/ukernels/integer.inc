@@ -3,13 +3,13 @@
 
 #include "ukernels/integer_depthwise.inc"
 #include "ukernels/integer_gemm.inc"
-#include "ukernels/integer_narrow.inc"
+#include "ukernels/integer_low_bit.inc"
 
 #define DEFINE_INTEGER_KERNELS(isa)                            \
   const struct ortlet_integer_kernels ortlet_integer_##isa = { \
       .multiply = integer_multiply,                            \
       .depthwise = integer_depthwise,                          \
-      .multiply_narrow = multiply_narrow,                      \
+      .multiply_low_bit = multiply_low_bit,                    \
       .panel_vectors = SUM_VECTORS,                            \
       .tile_rows = WIDE_SUM_ROWS * NARROW_SUM_ROWS / 2,        \
       .depth_group = DEPTH_GROUP,                              \

@@ -12,9 +12,9 @@ struct ortlet_quantized_kernels {
   /* The padding must be the lowest value of the type, which tells int8 from uint8. */
   ortlet_byte_window_kernel maximum;
   /* Writes rows of weights as floats. The first row and their count are multiples of 16, like the block size. */
-  void (*expand)(const struct ortlet_narrow_weights *, size_t first, size_t count, float *y);
+  void (*expand)(const struct ortlet_low_bit_weights *, size_t first, size_t count, float *y);
   /* y = a * w for one row of `a`, whose depth is a multiple of 16. */
-  void (*multiply_row)(const struct ortlet_narrow_weights *, size_t depth, const float *a, float *y);
+  void (*multiply_row)(const struct ortlet_low_bit_weights *, size_t depth, const float *a, float *y);
 };
 
 #endif

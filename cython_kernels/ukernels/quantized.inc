@@ -49,5 +49,5 @@ static const struct ortlet_quantized_kernels quantized_kernels = {
     .widen_range = widen_range,
     .maximum = maximum_of_bytes,
     .expand = expand_weights,
-    .multiply_row = multiply_narrow_row,
+    .multiply_row = multiply_low_bit_row,
 };

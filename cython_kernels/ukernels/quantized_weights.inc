@@ -4,9 +4,9 @@ ALWAYS_INLINE vf32 weight_in_word(vi32 word, int shift, int bits) {
   return VCONVERT(word >> shift & ((1 << bits) - 1), vf32);
 }
 
-ALWAYS_INLINE void expand_bits(const struct ortlet_narrow_weights *arguments, size_t first, size_t count, float *y,
+ALWAYS_INLINE void expand_bits(const struct ortlet_low_bit_weights *arguments, size_t first, size_t count, float *y,
                                int bits) {
-  const struct ortlet_narrow_weights w = *arguments; /* a copy, which stores to y cannot change */
+  const struct ortlet_low_bit_weights w = *arguments; /* a copy, which stores to y cannot change */
   for (size_t k = first; k < first + count; k += 16, y += 16 * w.width) {
     const size_t block = k / w.block_size * w.width;
     for (size_t column = 0; column < w.width; column += VF32_LANES) {
@@ -25,14 +25,15 @@ ALWAYS_INLINE void expand_bits(const struct ortlet_narrow_weights *arguments, si
   }
 }
 
-static void expand_weights(const struct ortlet_narrow_weights *w, size_t first, size_t count, float *y) {
+static void expand_weights(const struct ortlet_low_bit_weights *w, size_t first, size_t count, float *y) {
   UNROLL
   for (int bits = 2; bits <= 8; bits *= 2) {
     if (w->bits == (size_t)bits) expand_bits(w, first, count, y, bits);
   }
 }
 
-ALWAYS_INLINE void narrow_row(const struct ortlet_narrow_weights *w, size_t depth, const float *a, float *y, int bits) {
+ALWAYS_INLINE void low_bit_row(const struct ortlet_low_bit_weights *w, size_t depth, const float *a, float *y,
+                               int bits) {
   const size_t width = w->width, per_word = 32 / bits;
   for (size_t column = 0; column < width; column += VF32_LANES) vf32_store(y + column, vf32_zero());
   for (size_t first = 0, block = 0; first < depth; first += w->block_size, block += width) {
@@ -53,9 +54,9 @@ ALWAYS_INLINE void narrow_row(const struct ortlet_narrow_weights *w, size_t dept
   }
 }
 
-static void multiply_narrow_row(const struct ortlet_narrow_weights *w, size_t depth, const float *a, float *y) {
+static void multiply_low_bit_row(const struct ortlet_low_bit_weights *w, size_t depth, const float *a, float *y) {
   UNROLL
   for (int bits = 2; bits <= 8; bits *= 2) {
-    if (w->bits == (size_t)bits) narrow_row(w, depth, a, y, bits);
+    if (w->bits == (size_t)bits) low_bit_row(w, depth, a, y, bits);
   }
 }

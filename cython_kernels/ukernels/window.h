@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 /* How the window moves along one axis. */
-struct ortlet_slide {
+struct ortlet_window_axis {
   ptrdiff_t size, stride, dilation, padding;
 };
 
@@ -13,7 +13,7 @@ struct ortlet_slide {
 struct ortlet_window {
   const float *x;
   ptrdiff_t height, width, channels;
-  struct ortlet_slide down, across;
+  struct ortlet_window_axis down, across;
   const float *w;    /* depthwise only: [vectors of channels][down.size][across.size][lanes] */
   const float *bias; /* NULL, or one for each channel; not for the maximum */
   float *y;          /* row 0 of the whole output */

@@ -12,8 +12,8 @@ static inline ptrdiff_t taps_over(ptrdiff_t distance, ptrdiff_t dilation, ptrdif
   return count < most ? count : most;
 }
 
-static inline struct taps taps_inside(const struct ortlet_slide *slide, ptrdiff_t output, ptrdiff_t extent) {
-  const ptrdiff_t size = slide->size, dilation = slide->dilation, start = output * slide->stride - slide->padding;
+static inline struct taps taps_inside(const struct ortlet_window_axis *axis, ptrdiff_t output, ptrdiff_t extent) {
+  const ptrdiff_t size = axis->size, dilation = axis->dilation, start = output * axis->stride - axis->padding;
   const ptrdiff_t stop = size - taps_over(start + (size - 1) * dilation - (extent - 1), dilation, size);
   const ptrdiff_t first = taps_over(-start, dilation, stop);
   return (struct taps){first, stop, start + first * dilation};

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import ortlet_full.backend as backend
-    from ortlet_full.conversion import convert, convert_to_bytes
+    from ortlet_full.converter.pipeline import convert, convert_to_bytes
 
 __all__ = ["backend", "convert", "convert_to_bytes"]
 
@@ -15,7 +15,7 @@ def __getattr__(name: str) -> Any:
     if name == "backend":
         return import_module("ortlet_full.backend")
     if name == "_with_external_data":  # for a session's add_external_initializers
-        return import_module("ortlet_full.onnx_import").Supplied
+        return import_module("ortlet_full.onnx_io").Supplied
     if name in __all__:
-        return getattr(import_module("ortlet_full.conversion"), name)
+        return getattr(import_module("ortlet_full.converter.pipeline"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

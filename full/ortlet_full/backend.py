@@ -13,8 +13,8 @@ from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from ortlet import InferenceSession, SessionOptions
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet_full.conversion import convert, convert_to_bytes
-from ortlet_full.onnx_import import Source
+from ortlet_full.converter.pipeline import convert, convert_to_bytes
+from ortlet_full.onnx_io import Source
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

@@ -3,8 +3,8 @@
 __version__ = "0.1.0"
 
 from ortlet import compat, errors
-from ortlet._binding import IOBinding
-from ortlet._environment import (
+from ortlet.api.binding import IOBinding
+from ortlet.api.environment import (
     cpu_info,
     disable_telemetry_events,
     enable_telemetry_events,
@@ -12,19 +12,19 @@ from ortlet._environment import (
     preload_dlls,
     set_default_logger_verbosity,
 )
-from ortlet._log import set_default_logger_severity
-from ortlet._metadata import ModelMetadata, NodeArg, NodeGroup, NodeInfo
-from ortlet._providers import (
+from ortlet.api.metadata import ModelMetadata, NodeArg, NodeGroup, NodeInfo
+from ortlet.api.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
+from ortlet.api.providers import (
     ExecutionProvider,
     get_all_providers,
     get_available_providers,
     register_execution_provider,
     unregister_execution_provider,
 )
+from ortlet.api.session import InferenceSession, SessionStats
+from ortlet.api.value import OrtValue
 from ortlet.errors import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile, OrtletError
-from ortlet.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
-from ortlet.session import InferenceSession, SessionStats
-from ortlet.value import OrtValue
+from ortlet.observe.log import set_default_logger_severity
 
 NotImplemented = errors.Unsupported  # left out of __all__, so that `import *` does not hide the builtin
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, TypedDict, final
 
 from typing_extensions import Buffer
 
-from ortlet.dtype import DType
+from ortlet.base.dtype import DType
 
 @final
 class FlatBuffer:
@@ -33,9 +33,9 @@ class Table:
 
 @final
 class Tensor:
-    """An immutable strided view of elements that exist now (`known`), or that will exist when a plan runs.
+    """An immutable strided view of elements that exist now (`concrete`), or that will exist when a plan runs.
 
-    A known tensor of numbers has a buffer. Axes may be negative; a view that does not fit raises InvalidArgument.
+    A concrete tensor of numbers has a buffer. Axes may be negative; a view that does not fit raises InvalidArgument.
     """
 
     @staticmethod
@@ -61,7 +61,7 @@ class Tensor:
     @property
     def itemsize(self) -> int: ...
     @property
-    def known(self) -> bool: ...
+    def is_concrete(self) -> bool: ...
     @property
     def is_contiguous(self) -> bool: ...
     @property
@@ -105,7 +105,7 @@ def best_rate(wanted_threads: int, buffer_bytes: int, seconds: float) -> float:
     """Bytes read a second from a buffer of this size or, for 0, multiply-adds a second: the best of some trials."""
 
 def stages_of(step: Step) -> list[tuple[str, list[Tensor], Tensor, object]]:
-    """The class, operands, result and origin of a sealed step, or of each that it is made of. Chains are left out."""
+    """The class, operands, result and origin of a sealed step, or of each of its parts. Epilogues are left out."""
 
 # Steps. Each is described where it is defined, in cython_kernels/steps.
 
@@ -124,10 +124,10 @@ class Step:
 class ElementwiseStep(Step): ...
 
 @final
-class PipelineStep(Step): ...
+class TiledFusionStep(Step): ...
 
 @final
-class WaveStep(Step): ...
+class ParallelGroupStep(Step): ...
 
 @final
 class CopyStep(Step):
@@ -138,11 +138,11 @@ class GemmStep(Step):
     def __init__(self, a: Tensor, w: Tensor, c: Tensor, depth_rank: int = 1) -> None: ...
 
 @final
-class DotsStep(Step):
+class GemvStep(Step):
     def __init__(self, x: Tensor, w: Tensor, y: Tensor) -> None: ...
 
 @final
-class WideGemmStep(Step):
+class GenericGemmStep(Step):
     def __init__(self, a: Tensor, b: Tensor, c: Tensor) -> None: ...
 
 @final
@@ -328,7 +328,7 @@ class ByteWindowStep(Step):
     ) -> None: ...
 
 @final
-class NarrowGemmStep(Step):
+class LowBitGemmStep(Step):
     def __init__(
         self,
         a: Tensor,
@@ -353,10 +353,10 @@ class LookupStep(Step):
 # Plans
 
 class Recorder:
-    """Collects the steps of one segment. Operators use its subclass, `ortlet.ops.plan.Plan`."""
+    """Collects the steps of one segment. Operators use its subclass, `ortlet.plan.builder.Plan`."""
 
     fold_limit: int
-    """Steps that read only known tensors run at once, if no result has more bytes than this."""
+    """Steps that read only concrete tensors run at once, if no result has more bytes than this."""
     memory_limit: int
     origin: object
     """What the steps that follow are for."""
@@ -378,24 +378,26 @@ class Recorder:
         """Takes over a tensor that the previous segment carried. They must come in the order that it listed them."""
     def claim(self, tensor: Tensor) -> bool:
         """True, once, for the whole of something that this segment writes, in row-major order."""
-    def recall(self, function: Hashable, tensors: Sequence[Tensor], arguments: Hashable) -> tuple[Any, object] | None:
+    def get_packed(
+        self, function: Hashable, tensors: Sequence[Tensor], arguments: Hashable
+    ) -> tuple[Any, object] | None:
         """The result and the maker that were remembered."""
-    def remember(
+    def put_packed(
         self, function: Hashable, tensors: Sequence[Tensor], arguments: Hashable, result: Any, maker: object
     ) -> bool:
-        """Keeps a known tensor, or a tuple of them, for as long as the first of `tensors` has its data."""
+        """Keeps a concrete tensor, or a tuple of them, for as long as the first of `tensors` has its data."""
     def finish(
         self,
         results: list[_Data],
         carried: list[Tensor],
         resume: object,
         place: bytes,
-        host: Callable[..., Iterable[_Data]] | None,
+        callback: Callable[..., Iterable[_Data]] | None,
     ) -> Segment:
         """Ends the plan. If `resume` is None, so does the call, with `results`.
 
         Otherwise the next segment is keyed by `place`, the layout of `carried`, and either the content of `results` or
-        the shapes of what `host` makes of them.
+        the shapes of what `callback` makes of them.
         """
 
 @final

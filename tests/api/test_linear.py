@@ -8,7 +8,7 @@ from tests.api.models import model
 
 import ortlet
 import ortlet_full
-from ortlet.model.collector import CollectorPause
+from ortlet.base.collector import CollectorPause
 
 
 def listed(template, n, separator=", "):

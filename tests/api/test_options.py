@@ -192,8 +192,8 @@ def test_malformed_providers(providers, options):
 
 
 def test_thread_counts_reach_the_runtime(monkeypatch):
-    counts, executor = [], ortlet.session.Executor
-    monkeypatch.setattr(ortlet.session, "Executor", lambda *given: counts.append(given[1]) or executor(*given))
+    counts, executor = [], ortlet.api.session.Executor
+    monkeypatch.setattr(ortlet.api.session, "Executor", lambda *given: counts.append(given[1]) or executor(*given))
     ortlet.InferenceSession(RELU, options_with(intra_op_num_threads=-1))
     session = ortlet.InferenceSession(RELU, options_with(intra_op_num_threads=1))
     session.set_providers([XNNPACK], [{"intra_op_num_threads": 3}])

@@ -139,11 +139,11 @@ def test_a_dropped_session_frees_its_weights_at_once(monkeypatch, name):
     mappings = []
 
     def open_and_watch(source, **options):
-        data, file_backed = ortlet.model.source.open_model_bytes(source, **options)
+        data, file_backed = ortlet.format.source.open_model_bytes(source, **options)
         mappings.append(weakref.ref(data))
         return data, file_backed
 
-    monkeypatch.setattr(ortlet._loading, "open_model_bytes", open_and_watch)
+    monkeypatch.setattr(ortlet.api.loading, "open_model_bytes", open_and_watch)
     case = corpus.CASES[name]
     gc.disable()
     try:

@@ -18,8 +18,8 @@ from tests.benchmarks import arm_model, costs, race, roofline, workloads
 
 import ortlet
 from ortlet._core import kernel_info
-from ortlet.cli.profile import roofline_share
-from ortlet.cli.roofline import BUFFER_SIZES, bandwidth, peak
+from ortlet.cli.profile.roofline import BUFFER_SIZES, bandwidth, peak
+from ortlet.cli.profile.summary import roofline_share
 
 REPEATS = 3
 FLOAT_NETWORKS = [*roofline.NETWORKS, "minilm_varied", "silero_vad", "magika", "ocr_detect", "ocr_recognize", "piper"]

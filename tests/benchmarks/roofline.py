@@ -8,8 +8,8 @@ import argparse
 from tests.benchmarks import workloads
 
 import ortlet
-from ortlet.cli.profile import StepProfile, measure, roofline_share
-from ortlet.cli.roofline import BUFFER_SIZES, bandwidth, peak
+from ortlet.cli.profile.roofline import BUFFER_SIZES, bandwidth, peak
+from ortlet.cli.profile.summary import StepProfile, measure, roofline_share
 
 NETWORKS = ["conv_chain", "mobilenet_v2", "mobilenet_v3", "resnet18", "minilm_128"]
 RUNS = 25

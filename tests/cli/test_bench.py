@@ -10,7 +10,8 @@ from tests import corpus
 from tests.api.models import parse
 
 from ortlet import cpu_info
-from ortlet.cli import bench, roofline
+from ortlet.cli.commands import bench
+from ortlet.cli.profile import roofline
 
 MODEL = corpus.CASES["conv_bn_act"].file("runtime").path
 

@@ -9,7 +9,7 @@ from onnx import TensorProto, defs, helper, numpy_helper
 from tests.conformance import exceptions
 from tests.conformance.element_types import LACKING, UNTRIED, allowed_types, main_input
 
-from ortlet.dtype import DType
+from ortlet.base.dtype import DType
 from ortlet.errors import Unsupported
 from ortlet_full import backend
 

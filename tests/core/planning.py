@@ -6,7 +6,7 @@ import numpy as np
 from tests.ops.harness import to_array, to_tensor
 
 from ortlet._core import PlanCache, Runner, Segment
-from ortlet.ops.plan import Packings, Plan
+from ortlet.plan.builder import Packings, Plan
 from ortlet.runtime.settings import DEFAULTS, Settings
 
 

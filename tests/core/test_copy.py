@@ -4,9 +4,9 @@ from tests.core.planning import assert_identical, execute, pick, random_layout, 
 from tests.ops.harness import to_tensor
 
 from ortlet._core import CopyStep
-from ortlet.dtype import FLOAT, INT32
+from ortlet.base.dtype import FLOAT, INT32
 from ortlet.errors import Fail
-from ortlet.ops.plan import Plan
+from ortlet.plan.builder import Plan
 
 
 def check_random_copy(rng, shape, threads):

@@ -6,9 +6,9 @@ from tests.core.planning import assert_identical, execute
 from tests.ops.harness import floats, to_tensor
 
 from ortlet._core import CopyStep, GemmStep, ReduceStep, WindowStep
-from ortlet.dtype import FLOAT
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import Fail
-from ortlet.ops.plan import Packings, Plan
+from ortlet.plan.builder import Packings, Plan
 
 
 def test_work_that_nothing_needs_is_dropped():
@@ -23,8 +23,8 @@ def test_only_small_work_on_known_tensors_is_done_at_once():
     plan = Plan()
     small = plan.map("mul", plan.copy(to_tensor([1, 2, 3])), 2)
     assert small.values() == [2, 4, 6]
-    assert not plan.map("neg", to_tensor(floats(10_000))).known
-    assert not plan.variable(small).known
+    assert not plan.map("neg", to_tensor(floats(10_000))).is_concrete
+    assert not plan.variable(small).is_concrete
 
 
 def test_a_view_is_made_contiguous_only_once():
@@ -40,7 +40,7 @@ def test_once_tells_views_and_arguments_apart():
     w, first, second = to_tensor(array), Packings(), Packings()
     cases = [(w, 2), (w, 3), (w.permute(1, 0), 2), (w.select(0, 1), 2), (w.select(0, 2), 2)]
     for plan in (Plan(first), Plan(first), Plan(second)):
-        results = [np.asarray(plan.once(scaled, (view,), factor)) for view, factor in cases]
+        results = [np.asarray(plan.prepack(scaled, (view,), factor)) for view, factor in cases]
         assert_identical(results, [array * 2, array * 3, array.T * 2, array[1] * 2, array[2] * 2])
     assert (first.made, len(first.shared), second.made, len(second.shared)) == (len(cases), 0, 0, len(cases))
 

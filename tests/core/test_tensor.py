@@ -7,9 +7,9 @@ from tests.core.planning import assert_identical, pick, random_layout, random_sh
 from tests.ops.harness import to_array, to_tensor
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT32, INT64, DType
+from ortlet.base.dtype import FLOAT, INT32, INT64, DType
 from ortlet.errors import Fail, InvalidArgument, Unsupported
-from ortlet.ops.plan import Plan
+from ortlet.plan.builder import Plan
 
 HUGE = 2**62
 
@@ -123,7 +123,7 @@ def test_order_lists_the_axes_as_they_lie_in_memory():
 
 def test_a_planned_tensor_has_no_data():
     tensor = Plan().empty(FLOAT, (2,))
-    assert not tensor.known
+    assert not tensor.is_concrete
     for read in (Tensor.values, Tensor.tobytes, memoryview):
         with pytest.raises(Fail, match="no data"):
             read(tensor)

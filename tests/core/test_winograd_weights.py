@@ -5,10 +5,10 @@ import pytest
 from tests.core.planning import assert_identical, execute, whole_numbers
 
 from ortlet._core import WinogradWeightsStep
-from ortlet.dtype import FLOAT
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import Fail
-from ortlet.ops.linear.packing import panel_width, vector_shape
-from ortlet.ops.plan import Plan
+from ortlet.lowering.products.packing import panel_width, vector_shape
+from ortlet.plan.builder import Plan
 
 
 @pytest.mark.parametrize(("points", "taps"), [(36, 9), (16, 9), (6, 3), (128, 64), (1, 1)])

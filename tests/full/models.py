@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from ortlet.model.ort_format import read_model
+from ortlet.format.reader import read_model
 from ortlet_full import convert_to_bytes
 
 

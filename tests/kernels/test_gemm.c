@@ -111,12 +111,12 @@ TEST_EACH_SET(dot_products_of_every_remainder) {
       begin_case("%zu rows of %zu", rows, depth);
       const float *x = random_floats(depth), *w = random_floats(rows * depth);
       float *y = guarded_floats(rows), alone;
-      kernels->dots(rows, depth, x, w, y);
+      kernels->gemv(rows, depth, x, w, y);
       for (size_t row = 0; row < rows; row++) {
         double sum = 0;
         for (size_t k = 0; k < depth; k++) sum += (double)x[k] * w[row * depth + k];
         expect_close(row, y[row], sum, 1e-5);
-        kernels->dots(1, depth, x, w + row * depth, &alone);
+        kernels->gemv(1, depth, x, w + row * depth, &alone);
         EXPECT(alone == y[row]);
       }
     }

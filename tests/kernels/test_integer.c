@@ -99,8 +99,8 @@ TEST_EACH_SET(every_remainder_of_rows_and_columns) {
   }
 }
 
-static struct ortlet_slide random_slide(ptrdiff_t size) {
-  return (struct ortlet_slide){size, 1 + random_below(3), PICK(int, 1, 1, 2), PICK(int, 0, 1, 2, 9)};
+static struct ortlet_window_axis random_slide(ptrdiff_t size) {
+  return (struct ortlet_window_axis){size, 1 + random_below(3), PICK(int, 1, 1, 2), PICK(int, 0, 1, 2, 9)};
 }
 
 static struct ortlet_byte_window random_window(ptrdiff_t channels) {

@@ -84,13 +84,13 @@ TEST_EACH_SET(a_range_passes_over_nan) {
   }
 }
 
-static double weight(const struct ortlet_narrow_weights *w, size_t k, size_t column) {
+static double weight(const struct ortlet_low_bit_weights *w, size_t k, size_t column) {
   const size_t bit = k * w->bits, block = k / w->block_size * w->width + column;
   const double level = w->words[bit / 32 * w->width + column] >> bit % 32 & ((1 << w->bits) - 1);
   return (level - (w->zeros ? w->zeros[block] : 1 << (w->bits - 1))) * w->scales[block];
 }
 
-static void check_rounded_rows(const struct ortlet_kernels *kernels, const struct ortlet_narrow_weights *w,
+static void check_rounded_rows(const struct ortlet_kernels *kernels, const struct ortlet_low_bit_weights *w,
                                size_t depth) {
   struct ortlet_rounded_rows a = {.rows = 1 + random_below(9), .blocks = depth / w->block_size};
   const size_t quads = 8 / w->bits;
@@ -100,7 +100,7 @@ static void check_rounded_rows(const struct ortlet_kernels *kernels, const struc
   for (size_t i = 0; i < a.rows * depth; i++) sums[i / w->block_size] += values[i] += values[i] == -128;
   a.values = values, a.sums = sums, a.scales = random_floats(a.rows * a.blocks);
 
-  kernels->integer->multiply_narrow(w, &a, y);
+  kernels->integer->multiply_low_bit(w, &a, y);
 
   for (size_t i = 0; i < a.rows * w->width; i++) {
     double sum = 0;
@@ -113,8 +113,8 @@ static void check_rounded_rows(const struct ortlet_kernels *kernels, const struc
   }
 }
 
-static void check_narrow_weights(const struct ortlet_kernels *kernels, size_t bits, size_t width, size_t depth) {
-  struct ortlet_narrow_weights w = {.width = width, .bits = bits, .block_size = PICK(size_t, 16, 32, 128)};
+static void check_low_bit_weights(const struct ortlet_kernels *kernels, size_t bits, size_t width, size_t depth) {
+  struct ortlet_low_bit_weights w = {.width = width, .bits = bits, .block_size = PICK(size_t, 16, 32, 128)};
   begin_case("%zu bits, %zu x %zu in blocks of %zu", bits, depth, width, w.block_size);
   const size_t blocks = (depth + w.block_size - 1) / w.block_size, first = 16 * random_below(depth / 16);
   w.words = random_bytes(depth * width * bits / 8);
@@ -138,11 +138,11 @@ static void check_narrow_weights(const struct ortlet_kernels *kernels, size_t bi
   if (bits >= 4 && depth % w.block_size == 0) check_rounded_rows(kernels, &w, depth);
 }
 
-TEST_EACH_SET(narrow_weights) {
+TEST_EACH_SET(low_bit_weights) {
   for (size_t bits = 2; bits <= 8; bits *= 2) {
     for (size_t vectors = 1; vectors <= kernels->gemm.panel_vectors; vectors++) {
       for (size_t depth = 16; depth <= 160; depth += 16)
-        check_narrow_weights(kernels, bits, vectors * kernels->lanes, depth);
+        check_low_bit_weights(kernels, bits, vectors * kernels->lanes, depth);
     }
   }
 }

@@ -2,7 +2,7 @@
 
 enum job { MAXIMUM, SUM, DEPTHWISE };
 
-static ptrdiff_t position(struct ortlet_slide slide, ptrdiff_t output, ptrdiff_t tap) {
+static ptrdiff_t position(struct ortlet_window_axis slide, ptrdiff_t output, ptrdiff_t tap) {
   return output * slide.stride - slide.padding + tap * slide.dilation;
 }
 
@@ -66,8 +66,8 @@ static void check(const struct ortlet_kernels *kernels, ortlet_window_kernel ker
   for (ptrdiff_t i = 0; i < size; i++) expect_close(i, by_rows[i], y[i], 0);
 }
 
-static struct ortlet_slide random_slide(void) {
-  return (struct ortlet_slide){1 + random_below(5), 1 + random_below(3), PICK(int, 1, 1, 2, 3), random_below(5)};
+static struct ortlet_window_axis random_slide(void) {
+  return (struct ortlet_window_axis){1 + random_below(5), 1 + random_below(3), PICK(int, 1, 1, 2, 3), random_below(5)};
 }
 
 TEST_EACH_SET(general_kernels) {
@@ -88,7 +88,7 @@ TEST_EACH_SET(sliding_kernels) {
         const int index = variant % 5, stride = 1 + index % 2;
         struct ortlet_window p = {.channels = channels, .output_width = width, .down = random_slide()};
         p.down.dilation = 1;
-        p.across = (struct ortlet_slide){index + 4 - stride, stride, 1, PICK(int, 0, 1, 1, 2, 2, 3, 6, 40)};
+        p.across = (struct ortlet_window_axis){index + 4 - stride, stride, 1, PICK(int, 0, 1, 1, 2, 2, 3, 6, 40)};
         check(kernels, kernels->window.sliding[index], DEPTHWISE, p);
       }
     }

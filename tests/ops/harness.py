@@ -16,9 +16,9 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from ortlet._core import Tensor
-from ortlet.dtype import DType
-from ortlet.model.graph import Graph, Node, Value
-from ortlet.model.types import TensorType
+from ortlet.base.dtype import DType
+from ortlet.graph.ir import Graph, Node, Value
+from ortlet.graph.types import TensorType
 from ortlet.runtime.executor import Executor
 
 OPSET = 21

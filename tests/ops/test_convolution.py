@@ -20,7 +20,7 @@ from tests.ops.harness import (
 )
 
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.ops.convolution import winograd
+from ortlet.lowering.convolution import winograd
 
 CHANNELS = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 33, 48, 70])
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)

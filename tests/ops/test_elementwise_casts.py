@@ -4,9 +4,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from tests.ops.harness import check, run, to_array, to_tensor
 
-from ortlet.dtype import DType
+from ortlet.base.dtype import DType
 from ortlet.errors import InvalidArgument
-from ortlet.ops.plan import Plan
+from ortlet.plan.builder import Plan
 
 FLOAT8 = [ml.float8_e4m3fn, ml.float8_e4m3fnuz, ml.float8_e5m2, ml.float8_e5m2fnuz]
 SMALL_FLOATS = [np.float16, ml.bfloat16, *FLOAT8, ml.float6_e2m3fn, ml.float6_e3m2fn, ml.float4_e2m1fn]

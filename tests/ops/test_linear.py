@@ -7,7 +7,7 @@ from tests.core.planning import assert_identical, execute, pick, random_layout, 
 from tests.ops.harness import Constant, Loaded, check, floats, make_model, on_reference, run, to_tensor
 
 from ortlet.errors import InvalidArgument
-from ortlet.ops.linear.matmul import gemm, matmul
+from ortlet.lowering.products.matrices import gemm, matmul
 
 STORED_OR_FED = pytest.mark.parametrize("given", [Constant, np.asarray], ids=["stored", "fed"])
 BFLOAT16 = helper.tensor_dtype_to_np_dtype(16)
@@ -36,7 +36,7 @@ def test_one_row_needs_no_packing(given, rows, depth, columns, transposed, unpac
     assert_identical(run("Gemm", [a, given(w), given(c)], transB=int(transposed)), [a @ b + c])
     for threads in (1, 3):
         outcome = execute(lambda plan, a, w: [gemm(plan, a, w, transB=transposed)], a, w, threads=threads)
-        assert (outcome.steps == ["Dots"]) == unpacked
+        assert (outcome.steps == ["Gemv"]) == unpacked
         assert_identical(outcome.results, [a @ b])
 
 

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from ortlet._core import Tensor
-from ortlet.dtype import DType
-from ortlet.model.graph import Graph, Node, Value
-from ortlet.model.types import TensorType
+from ortlet.base.dtype import DType
+from ortlet.graph.ir import Graph, Node, Value
+from ortlet.graph.types import TensorType
 
 
 class Sketch:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from tests.optimize.sketch import Sketch, operators
 
-from ortlet.dtype import FLOAT_MAX, DType
+from ortlet.base.dtype import FLOAT_MAX, DType
 from ortlet.errors import InvalidGraph
-from ortlet.model.graph import MICROSOFT, Record, Selection
-from ortlet.model.types import TensorType
+from ortlet.graph.ir import MICROSOFT, Record, Selection
+from ortlet.graph.types import TensorType
 from ortlet.optimize import actions
 
 f32 = np.float32

@@ -7,10 +7,10 @@ from tests import corpus
 from tests.optimize.sketch import Sketch, operators
 
 from ortlet._core import Tensor
-from ortlet.dtype import DType
+from ortlet.base.dtype import DType
 from ortlet.errors import InvalidGraph
-from ortlet.model.graph import Record, Selection
-from ortlet.model.ort_format import read_model
+from ortlet.format.reader import read_model
+from ortlet.graph.ir import Record, Selection
 from ortlet.optimize import actions
 from ortlet.optimize.prune import remove_unused_initializers
 from ortlet.optimize.replay import replay
@@ -127,7 +127,7 @@ def exchanged(selection, old, new):
 def test_actions_load_only_for_records_that_need_them():
     script = """
 import sys
-from ortlet.model.ort_format import read_model
+from ortlet.format.reader import read_model
 from ortlet.optimize.replay import replay
 for path in sys.argv[1:]:
     replay(read_model(open(path, "rb").read()).graph)

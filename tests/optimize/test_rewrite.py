@@ -5,8 +5,8 @@ import pytest
 from tests.optimize.sketch import Sketch, operators
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT
-from ortlet.model.graph import Node, Selection, Value
+from ortlet.base.dtype import FLOAT
+from ortlet.graph.ir import Node, Selection, Value
 from ortlet.optimize.pattern import Mismatch
 from ortlet.optimize.rewrite import Replacement, new_constant
 

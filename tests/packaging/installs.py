@@ -36,7 +36,7 @@ def test_both_distributions_install_and_then_convert_and_run(request, tmp_path, 
     assert "1 passed" in environment.run("ortlet", "test", "--atol", case.tolerance, folder)
 
     if way != "wheels":  # `ortlet build` finds the sources again
-        script = "from ortlet_full.project_source import *; fetch(installed_from(), Path())"
+        script = "from ortlet_full.targets.project_source import *; fetch(installed_from(), Path())"
         environment.run("python", "-c", script)
         assert (tmp_path / "ortlet" / "setup.py").exists()
 

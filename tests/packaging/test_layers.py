@@ -7,7 +7,8 @@ import pytest
 from tests.distributions import ROOT
 
 # From the bottom up. A module may import from its own layer and from those below.
-LAYERS = ["errors", "dtype", "_core", "limits", "model", "ops", "optimize", "runtime", "", "cli", "__main__"]
+LAYERS = ["errors", "base", "_core", "graph", "format", "interop", "plan", "lowering", "ops", "optimize", "runtime"]
+LAYERS += ["observe", "", "cli", "__main__"]
 SURFACE = LAYERS.index("")  # every other module of ortlet
 FULL = len(LAYERS)
 APART = {(LAYERS.index("runtime"), LAYERS.index("optimize"))}
@@ -39,7 +40,7 @@ def wrong_imports(module, source):
 def test_no_module_imports_from_above():
     files = list(ROOT.glob("minimal/ortlet/**/*.py"))
     modules = {".".join(file.relative_to(ROOT / "minimal").with_suffix("").parts): file for file in files}
-    assert "ortlet.ops.registry" in modules
+    assert "ortlet.plan.registry" in modules
     assert [
         (module, name) for module, file in modules.items() for name in wrong_imports(module, file.read_text())
     ] == []
@@ -48,12 +49,12 @@ def test_no_module_imports_from_above():
 @pytest.mark.parametrize(
     ("module", "source"),
     [
-        ("ortlet.ops.plan", "from ortlet.runtime.planner import Planner"),
-        ("ortlet.ops.plan", "def late():\n    from ortlet import session"),
-        ("ortlet.model.graph", "from ..ops import registry"),
+        ("ortlet.plan.builder", "from ortlet.runtime.planner import Planner"),
+        ("ortlet.plan.builder", "def late():\n    from ortlet import session"),
+        ("ortlet.graph.ir", "from ..ops import registry"),
         ("ortlet.runtime.planner", "import ortlet.optimize.replay"),
-        ("ortlet.cli.run", "import ortlet_full"),
-        ("ortlet.session", "import onnx"),
+        ("ortlet.cli.commands.run", "import ortlet_full"),
+        ("ortlet.api.session", "import onnx"),
     ],
 )
 def test_an_import_from_above_is_caught(module, source):

@@ -9,8 +9,8 @@ from tests.robustness import campaign
 from tests.robustness.edits import Anatomy, damage_blindly
 
 import ortlet
-from ortlet.model.checksum import MARK
-from ortlet.model.ort_format import is_ort
+from ortlet.format.checksum import MARK
+from ortlet.format.reader import is_ort
 
 
 class Original(NamedTuple):

@@ -3,7 +3,7 @@
 import struct
 from collections import defaultdict
 
-from ortlet.model import ort_schema as schema
+from ortlet.format import schema
 
 INTEGERS = [0, 1, -1, 2, -2, 3, 4, 5, 7, 8, 16, 17, 64, 255, 1000, 65536, 2**24]
 INTEGERS += [2**31 - 1, 2**31, -(2**31), 2**32, 2**32 + 1, 2**40, 2**62, 2**63 - 1, -(2**63)]

@@ -9,7 +9,7 @@ from tests.robustness.edits import damage_blindly
 import ortlet
 import ortlet_full
 from ortlet.errors import InvalidGraph, Unsupported
-from ortlet.model.checksum import HEADER_END, verify
+from ortlet.format.checksum import HEADER_END, verify
 
 WEIGHTS, BIAS = floats(16, 8), floats(8)
 

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from tests import corpus
 from tests.api.models import parse
-from tests.model import handmade
+from tests.format import handmade
 
 import ortlet_full
 from ortlet import InferenceSession, InvalidGraph, OrtletError, cli

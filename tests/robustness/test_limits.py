@@ -5,13 +5,13 @@ import sys
 import numpy as np
 import pytest
 from tests.api.models import parse
-from tests.model import handmade
+from tests.format import handmade
 from tests.robustness.campaign import run_trials
 
 import ortlet
-from ortlet.dtype import DType
-from ortlet.limits import PHYSICAL_MEMORY
-from ortlet.model import ort_format
+from ortlet.base.dtype import DType
+from ortlet.base.limits import PHYSICAL_MEMORY
+from ortlet.format import reader
 
 # Each takes x, a float[1, 1, 2, 2], and n, an int64[1] that says how much to make of it.
 GREEDY = {
@@ -95,11 +95,11 @@ def test_shared_tables_that_unfold_to_a_billion_graphs():
 
 
 def test_the_number_of_nodes(monkeypatch):
-    monkeypatch.setattr(ort_format, "MAX_NODES", 2)
+    monkeypatch.setattr(reader, "MAX_NODES", 2)
     nodes = [handmade.node("Relu", ["x"], [name]) for name in "abc"]
-    ort_format.read_model(handmade.file(handmade.graph(nodes[:2])))
+    reader.read_model(handmade.file(handmade.graph(nodes[:2])))
     with pytest.raises(ortlet.InvalidGraph, match="more than the 2 nodes"):
-        ort_format.read_model(handmade.file(handmade.graph(nodes)))
+        reader.read_model(handmade.file(handmade.graph(nodes)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tests import corpus
 from tests.api.models import parse
-from tests.model import handmade
+from tests.format import handmade
 
 import ortlet
 

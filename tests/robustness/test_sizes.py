@@ -3,7 +3,7 @@
 import pytest
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import InvalidArgument
 
 

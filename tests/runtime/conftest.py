@@ -1,6 +1,6 @@
 import pytest
 
-from ortlet.ops import registry
+from ortlet.plan import registry
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import threading
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from tests.model import handmade
+from tests.format import handmade
 from tests.ops.harness import Loaded, assert_same, check_model, floats, make_graph_model, on_onnxruntime
 
 from ortlet import InferenceSession

@@ -124,5 +124,5 @@ def test_bad_data_in_one_of_several_parallel_steps_fails_that_call_alone(one_blo
     x, good = floats(5, 50_000), np.array([0, 1, 2])
     with pytest.raises(InvalidArgument, match=r"Gather.*77"):
         graph(x=x, i=good, j=np.array([0, 77, 2]), k=good)
-    assert "Wave" in graph.steps({"x": x, "i": good, "j": good, "k": good})
+    assert "ParallelGroup" in graph.steps({"x": x, "i": good, "j": good, "k": good})
     assert_identical(graph(x=x, i=good, j=good, k=good), [np.concatenate([x[:3]] * 3)])

@@ -84,7 +84,7 @@ def test_no_input_or_result_is_kept(shape):
     assert [reference() for reference in alive] == [None] * len(alive)
 
 
-def test_a_host_function_runs_on_every_call_and_its_shapes_key_what_follows(define):
+def test_a_callback_runs_on_every_call_and_its_shapes_key_what_follows(define):
     calls = []
 
     def positives(x):
@@ -152,7 +152,7 @@ def test_strings_outlive_the_segments_that_move_them():
 
 @pytest.mark.parametrize(("raised", "reported"), [(InvalidArgument, InvalidArgument), (IndexError, InvalidGraph)])
 @pytest.mark.parametrize("folded", [True, False])
-def test_an_error_in_a_host_function_names_its_node(define, raised, reported, folded):
+def test_an_error_in_a_callback_names_its_node(define, raised, reported, folded):
     def refuse(x):
         raise raised("not today")
 

@@ -10,7 +10,7 @@ import flatbuffers
 from flatbuffers import number_types
 
 from ortlet.errors import Unsupported
-from ortlet_full.protos import encode
+from ortlet_full.common.protos import encode
 
 Offset: TypeAlias = int
 

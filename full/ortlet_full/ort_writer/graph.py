@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ortlet.errors import InvalidGraph
-from ortlet.model import ort_schema as schema
-from ortlet.model.graph import Graph, Node, Record, Value
+from ortlet.format import schema
+from ortlet.graph.ir import Graph, Node, Record, Value
 from ortlet.optimize.actions import produced_ops
+from ortlet_full.common.protos import attribute_kind
 from ortlet_full.ort_writer.builder import Builder, Offset
 from ortlet_full.ort_writer.resolver import format_id
 from ortlet_full.ort_writer.values import ValueWriter
-from ortlet_full.protos import attribute_kind
-from ortlet_full.signatures import Signature, signature_of
+from ortlet_full.schemas.signatures import Signature, signature_of
 
 _PROVIDER = "CPUExecutionProvider"
 

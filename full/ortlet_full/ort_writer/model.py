@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from flatbuffers.builder import BuilderSizeError
 
-from ortlet.dtype import STRING
+from ortlet.base.bit_packing import packed_size
+from ortlet.base.dtype import STRING
 from ortlet.errors import Unsupported
-from ortlet.model import checksum
-from ortlet.model import ort_schema as schema
-from ortlet.model.graph import BLOCKED, MICROSOFT, Graph, Model
-from ortlet.model.packing import packed_size
+from ortlet.format import checksum, schema
+from ortlet.graph.ir import BLOCKED, MICROSOFT, Graph, Model
 from ortlet.optimize.actions import produced_ops
 from ortlet_full.ort_writer.builder import Builder, Offset, require_fits
 from ortlet_full.ort_writer.graph import GraphWriter

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from ortlet.model import ort_schema as schema
+from ortlet.format import schema
 from ortlet_full.ort_writer.builder import Builder, Offset
-from ortlet_full.signatures import Signature, find_signature
+from ortlet_full.schemas.signatures import Signature, find_signature
 
 OperatorId: TypeAlias = tuple[str, str, int]  # domain, operator, version
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ortlet._core import Tensor
-from ortlet.dtype import STRING
-from ortlet.model import ort_schema as schema
-from ortlet.model.types import Dimension, MapType, SequenceType, TensorType, ValueType
-from ortlet_full.arrays import to_array
+from ortlet.base.dtype import STRING
+from ortlet.format import schema
+from ortlet.graph.types import Dimension, MapType, SequenceType, TensorType, ValueType
+from ortlet_full.common.arrays import to_array
 from ortlet_full.ort_writer.builder import Builder, Offset
 
 WEIGHT_ALIGNMENT = 64  # a cache line and the widest vector, so kernels can read a mapped file in place

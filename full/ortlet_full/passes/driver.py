@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Hashable, Set
 
 from ortlet.errors import InvalidGraph
-from ortlet.model.graph import Graph, Model, Node, Value
-from ortlet.model.types import Dimension, TensorType, ValueType
+from ortlet.graph.ir import Graph, Model, Node, Value
+from ortlet.graph.types import Dimension, TensorType, ValueType
 from ortlet.optimize.prune import remove_unused_initializers
-from ortlet_full.declarations import Declarations
-from ortlet_full.inference import infer
 from ortlet_full.passes import folding, identities, layout, shapes, weights  # noqa: F401 (they register their rules)
 from ortlet_full.passes.editor import ANY_OP, RULES, Editor
 from ortlet_full.passes.sharing import COMMON_NODES, merge_common_nodes, share_constants
+from ortlet_full.schemas.declarations import Declarations
+from ortlet_full.schemas.inference import infer
 
 _DEAD_NODES = "DeadNodeElimination"
 _CONSTANT_SHARING = "ConstantSharing"

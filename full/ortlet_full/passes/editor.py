@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ortlet._core import Tensor
-from ortlet.model.graph import Graph, Node, Value
-from ortlet.model.types import Dimension, TensorType
-from ortlet_full.signatures import make_node
+from ortlet.graph.ir import Graph, Node, Value
+from ortlet.graph.types import Dimension, TensorType
+from ortlet_full.schemas.signatures import make_node
 
 Rule: TypeAlias = Callable[[Node, "Editor"], bool]
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ortlet.errors import OrtletError
-from ortlet.model.graph import Graph, Node
+from ortlet.graph.ir import Graph, Node
 from ortlet.optimize.pattern import dtype_of
 from ortlet.runtime.evaluate import evaluate
-from ortlet_full.onnxruntime_kernels import UNLOADABLE_TYPES
 from ortlet_full.passes.editor import ANY_OP, Editor, constant_of, rule
+from ortlet_full.schemas.onnxruntime_kernels import UNLOADABLE_TYPES
 
 CONSTANT_FOLDING = "ConstantFolding"
 

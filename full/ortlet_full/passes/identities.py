@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
-from ortlet.dtype import BOOL, DType
-from ortlet.model.graph import Node
+from ortlet.base.dtype import BOOL, DType
+from ortlet.graph.ir import Node
 from ortlet.optimize.pattern import dtype_of, shape_of
-from ortlet_full.arrays import to_array
+from ortlet_full.common.arrays import to_array
 from ortlet_full.passes.editor import Editor, constant_of, numbers, producer_of, rule
 
 _NOOP = "NoopElimination"

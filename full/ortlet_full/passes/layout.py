@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ortlet.model.graph import Node
+from ortlet.graph.ir import Node
 from ortlet.optimize.pattern import shape_of
 from ortlet_full.passes.editor import Editor, numbers, producer_of, rule
 from ortlet_full.passes.shapes import RESHAPE_FUSION

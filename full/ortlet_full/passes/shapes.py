@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from typing import TypeAlias, cast
 
 from ortlet._core import Tensor
-from ortlet.dtype import BOOL, INT32, INT64
-from ortlet.model.graph import Node, Value
-from ortlet.model.types import Dimension, TensorType
+from ortlet.base.dtype import BOOL, INT32, INT64
+from ortlet.graph.ir import Node, Value
+from ortlet.graph.types import Dimension, TensorType
 from ortlet.optimize.pattern import dtype_of, shape_of
 from ortlet_full.passes.editor import Editor, numbers, rule
 from ortlet_full.passes.folding import CONSTANT_FOLDING

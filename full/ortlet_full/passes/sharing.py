@@ -7,11 +7,11 @@ from collections import ChainMap, Counter
 from collections.abc import Hashable
 
 from ortlet._core import Tensor
-from ortlet.dtype import STRING
-from ortlet.model.graph import Graph, Node, Value
-from ortlet_full.arrays import to_array
+from ortlet.base.dtype import STRING
+from ortlet.graph.ir import Graph, Node, Value
+from ortlet_full.common.arrays import to_array
 from ortlet_full.passes.editor import Editor
-from ortlet_full.signatures import RANDOM_OPS, signature_of
+from ortlet_full.schemas.signatures import RANDOM_OPS, signature_of
 
 COMMON_NODES = "CommonSubexpressionElimination"
 _SAMPLE = 16  # leading elements, which tell most weights apart without hashing them

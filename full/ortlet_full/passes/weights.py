@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ortlet.dtype import DOUBLE, FLOAT
-from ortlet.model.graph import Node, Value
+from ortlet.base.dtype import DOUBLE, FLOAT
+from ortlet.graph.ir import Node, Value
 from ortlet.optimize.pattern import shape_of
-from ortlet_full.arrays import Array, to_array, to_tensor
+from ortlet_full.common.arrays import Array, to_array, to_tensor
 from ortlet_full.passes.editor import Editor, constant_of, numbers, producer_of, rule
 
 

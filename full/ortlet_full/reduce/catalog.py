@@ -17,7 +17,7 @@ class ReductionError(ValueError):
 
 class Catalog:
     def __init__(self, package: Path) -> None:
-        registry = package / "ops" / "registry.py"
+        registry = package / "plan" / "registry.py"
         self.families: dict[str, dict[str, str]] = {
             family: runpy.run_path(str(package / "ops" / family / "__init__.py"))["MODULES"]
             for family in read_constant(registry, "FAMILIES")
@@ -28,7 +28,9 @@ class Catalog:
         self.optimizers: dict[str, tuple[str, ...]] = read_constant(
             package / "optimize" / "actions" / "__init__.py", "OPTIMIZERS"
         )
-        members = re.findall(r"^    ([A-Z]\w*) = (\d+),", (package / "dtype.py").read_text("utf-8"), re.MULTILINE)
+        members = re.findall(
+            r"^    ([A-Z]\w*) = (\d+),", (package / "base" / "dtype.py").read_text("utf-8"), re.MULTILINE
+        )
         self.types = {name.lower(): int(code) for name, code in members}
         self.version: str = read_constant(package / "__init__.py", "__version__")
 

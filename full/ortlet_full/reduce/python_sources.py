@@ -13,11 +13,11 @@ from pathlib import Path
 from ortlet_full.reduce.catalog import Catalog
 
 # Nothing in these packages is public, so a statement there stays only if something leads to it.
-_PRIVATE = ("ortlet.ops", "ortlet.optimize", "ortlet.runtime")
+_PRIVATE = ("ortlet.ops", "ortlet.lowering", "ortlet.plan", "ortlet.optimize", "ortlet.runtime")
 # The planner imports these when it meets one of the operators.
 _IMPORTED_ON_DEMAND = {"ortlet.runtime.control": {"If", "Loop", "Scan"}, "ortlet.runtime.loops": {"Loop", "Scan"}}
 # Operators import these when they meet int8 or uint8.
-_IMPORTED_FOR_BYTES = {"ortlet.ops.quantized.max_pool"}
+_IMPORTED_FOR_BYTES = {"ortlet.lowering.convolution.byte_pooling"}
 
 
 class Statement:

@@ -73,7 +73,7 @@ def reduce_package(
     types = catalog.types if required.types is None else required.types | python.types | BASIC_TYPES
     codes = sorted(catalog.types[name] for name in types)
 
-    registry = package / "ops" / "registry.py"
+    registry = package / "plan" / "registry.py"
     families = {family: _listing(modules, operators) for family, modules in catalog.families.items()}
     write_constant(registry, "FAMILIES", tuple(family for family, modules in families.items() if modules))
     write_constant(registry, "CONTROL_FLOW", tuple(name for name in catalog.control_flow if name in operators))

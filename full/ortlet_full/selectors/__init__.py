@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from importlib import import_module
 
-from ortlet.model.graph import Graph, Node, Record
+from ortlet.graph.ir import Graph, Node, Record
 from ortlet.optimize import actions
+from ortlet_full.schemas.signatures import find_signature
 from ortlet_full.selectors.registry import SELECTORS
 from ortlet_full.selectors.saving import can_be_applied, can_be_saved
-from ortlet_full.signatures import find_signature
 
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")

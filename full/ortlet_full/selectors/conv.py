@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ortlet.model.graph import Node, Selection
+from ortlet.graph.ir import Node, Selection
 from ortlet.optimize.actions.conv import OPTIMIZER
 from ortlet_full.selectors.registry import follower, selector
 

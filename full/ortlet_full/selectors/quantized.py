@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ortlet.model.graph import Node, Selection
+from ortlet.graph.ir import Node, Selection
 from ortlet.optimize.actions.nbits import BIAS_OPTIMIZER
 from ortlet.optimize.actions.qdq_drop import MOVING, PICKING
 from ortlet.optimize.quantization import OPTIMIZER

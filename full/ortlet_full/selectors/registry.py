@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from ortlet.model.graph import Node, Selection, Value
+from ortlet.graph.ir import Node, Selection, Value
 
 Selector: TypeAlias = Callable[[Node], Iterable[Selection]]
 

@@ -1,10 +1,10 @@
 """Which records a file may hold and still run in onnxruntime, with its replay on or off. Found with release 1.32."""
 
-from ortlet.model.graph import Graph, Node, Record
+from ortlet.graph.ir import Graph, Node, Record
 from ortlet.optimize import quantization
 from ortlet.optimize.actions import produced_ops
 from ortlet.optimize.pattern import operand, result, shape_of
-from ortlet_full.signatures import find_signature
+from ortlet_full.schemas.signatures import find_signature
 
 
 def can_be_applied(record: Record, opset: int | None) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ortlet.model.graph import Node, Selection
+from ortlet.graph.ir import Node, Selection
 from ortlet.optimize.actions import activations, attention, dynamic, normalization  # noqa: F401 (they register)
+from ortlet.optimize.matcher import TRACERS, Tracer, Trail
 from ortlet.optimize.pattern import Declined, Mismatch
-from ortlet.optimize.trail import TRACERS, Tracer, Trail
 from ortlet_full.selectors.registry import selector
 
 

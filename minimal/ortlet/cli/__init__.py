@@ -13,8 +13,8 @@ from importlib import import_module
 from typing import Any
 
 from ortlet import __version__
-from ortlet._loading import full_build
-from ortlet.cli import bench, check, inspect, run
+from ortlet.api.loading import full_build
+from ortlet.cli.commands import bench, inspect, run, test
 from ortlet.cli.terminal import complain
 from ortlet.errors import OrtletError
 
@@ -69,12 +69,12 @@ def make_parser(command: str = "") -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = strict(prog="ortlet", description="A small, fast ONNX runtime for edge devices.")
     parser.add_argument("--version", action="version", version=f"ortlet {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", parser_class=strict)
-    for module in (run, bench, inspect, check):
+    for module in (run, bench, inspect, test):
         module.add_command(commands)
     if command not in commands.choices:  # otherwise the full build is left alone, and out of a benchmark's memory
         if full_build():
             import_module("ortlet_full.cli").add_commands(commands)
-            import_module("ortlet_full.shim").add_command(commands)
+            import_module("ortlet_full.cli.shim").add_command(commands)
         else:
             parser.epilog = "Install ortlet-full for `ortlet convert` and the other workstation commands."
     return parser

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from ortlet.options import SessionOptions
-from ortlet.session import InferenceSession
+from ortlet.api.options import SessionOptions
+from ortlet.api.session import InferenceSession
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]

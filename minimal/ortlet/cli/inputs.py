@@ -11,17 +11,17 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from ortlet import _npy as npy
-from ortlet._arrays import from_lists
 from ortlet._core import Tensor
-from ortlet._feeds import Inputs, list_names
+from ortlet.api.feeds import Inputs, list_names
+from ortlet.api.session import InferenceSession
+from ortlet.api.value import OrtValue
+from ortlet.base.dtype import STRING, DType
 from ortlet.cli.arguments import count
 from ortlet.cli.terminal import format_shape, say_table
-from ortlet.dtype import STRING, DType
 from ortlet.errors import InvalidArgument
-from ortlet.model.types import TensorType, ValueType
-from ortlet.session import InferenceSession
-from ortlet.value import OrtValue
+from ortlet.graph.types import TensorType, ValueType
+from ortlet.interop import npy
+from ortlet.interop.arrays import from_lists
 
 INPUT_PREFIX, OUTPUT_PREFIX, KEYS_PREFIX = "in:", "out:", "keys:"  # in the .npz file of a test case
 _RANDOM_PERIOD = 4099  # random numbers repeat after a prime count, which is quick and lines up with no axis

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ortlet.dtype import DOUBLE, FLOAT, FLOAT_MAX, INT64, DType
-from ortlet.model.graph import Node, Value
-from ortlet.model.types import Dimension, TensorType
+from ortlet.base.dtype import DOUBLE, FLOAT, FLOAT_MAX, INT64, DType
+from ortlet.graph.ir import Node, Value
+from ortlet.graph.types import Dimension, TensorType
 
 MAX_RANK = 16
 

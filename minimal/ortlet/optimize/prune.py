@@ -1,6 +1,6 @@
 """Removes the weights that nothing needs any more."""
 
-from ortlet.model.graph import Graph
+from ortlet.graph.ir import Graph
 
 
 def remove_unused_initializers(graph: Graph) -> int:

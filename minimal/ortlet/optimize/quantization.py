@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import inf
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, DType
-from ortlet.model.graph import MICROSOFT, Node, Selection, Value
+from ortlet.base.dtype import FLOAT, DType
+from ortlet.graph.ir import MICROSOFT, Node, Selection, Value
 from ortlet.optimize.pattern import (
     Declined,
     clip_bounds,

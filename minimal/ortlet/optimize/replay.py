@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from ortlet.model.graph import Graph
+from ortlet.graph.ir import Graph
 from ortlet.optimize import actions
 
 

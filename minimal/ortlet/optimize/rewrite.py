@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ortlet.model.graph import MICROSOFT, Graph, Node, Selection, Value
-from ortlet.model.types import TensorType
+from ortlet.graph.ir import MICROSOFT, Graph, Node, Selection, Value
+from ortlet.graph.types import TensorType
 from ortlet.optimize.pattern import Mismatch
 
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
-"""Control flow, as jumps. A condition that is not known ends the segment like any value that a plan depends on."""
+"""Control flow, as jumps. A condition that is not concrete ends the segment like any value that a plan depends on."""
 
 from __future__ import annotations
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.model.graph import Graph, Node
-from ortlet.ops.plan import Plan
+from ortlet.graph.ir import Graph, Node
+from ortlet.plan.builder import Plan
 from ortlet.runtime.program import Program, always, move
 
 

@@ -1,4 +1,4 @@
-"""Runs one node on known inputs, for constant folding."""
+"""Runs one node on concrete inputs, for constant folding."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ortlet._core import Tensor
 from ortlet.errors import Unsupported
-from ortlet.model.graph import Node
-from ortlet.ops.plan import Plan, Suspend
-from ortlet.ops.registry import bind
+from ortlet.graph.ir import Node
+from ortlet.plan.builder import Plan, Suspend
+from ortlet.plan.registry import bind
 from ortlet.runtime.planner import explained
 
 WIDEST_ELEMENT = 8  # a narrow result may pass through this many bytes an element
@@ -27,7 +27,7 @@ def evaluate(node: Node, inputs: Sequence[Tensor | None], *, max_bytes: int) -> 
         results = (result if type(result) is list else [result])[: len(node.outputs)]
         if len(results) == len(node.outputs) and all(_is_storable(y, max_bytes) for y in results):
             copies = [plan.contiguous(plan.require_room(y)) for y in results]
-            return copies if all(y.known for y in copies) else None
+            return copies if all(y.is_concrete for y in copies) else None
     except (Suspend, Unsupported):
         pass
     except Exception as error:
@@ -36,4 +36,4 @@ def evaluate(node: Node, inputs: Sequence[Tensor | None], *, max_bytes: int) -> 
 
 
 def _is_storable(y: object, max_bytes: int) -> bool:
-    return isinstance(y, Tensor) and y.known and y.dtype.name != "OBJECT" and y.size * y.itemsize <= max_bytes
+    return isinstance(y, Tensor) and y.is_concrete and y.dtype.name != "OBJECT" and y.size * y.itemsize <= max_bytes

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from ortlet._core import PlanCache, Runner, Segment, Tensor
+from ortlet.base.collector import CollectorPause
+from ortlet.base.limits import over_memory_limit
 from ortlet.errors import InvalidArgument
-from ortlet.limits import over_memory_limit
-from ortlet.model.collector import CollectorPause
-from ortlet.model.graph import Graph, Value
-from ortlet.model.types import TensorType
-from ortlet.ops.plan import Packings, Plan
-from ortlet.ops.registry import require_supported
+from ortlet.graph.ir import Graph, Value
+from ortlet.graph.types import TensorType
+from ortlet.plan.builder import Packings, Plan
+from ortlet.plan.registry import require_supported
 from ortlet.runtime.planner import Suspension, plan_first, plan_next
 from ortlet.runtime.program import Program
 from ortlet.runtime.settings import DEFAULTS, Settings

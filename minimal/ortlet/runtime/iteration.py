@@ -11,10 +11,10 @@ from itertools import repeat
 from typing import Any, TypeAlias
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT64
+from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.model.graph import Node, Value
-from ortlet.model.types import TensorType
+from ortlet.graph.ir import Node, Value
+from ortlet.graph.types import TensorType
 
 Feed: TypeAlias = tuple[Tensor, ...]  # what is new to the body in one iteration
 

@@ -11,15 +11,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ortlet._core import Tensor
-from ortlet.dtype import BOOL, STRING
+from ortlet.base.dtype import BOOL, STRING
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.model.graph import Graph, Node, Value
-from ortlet.model.types import TensorType
-from ortlet.ops.axes import move_axis
-from ortlet.ops.containers.boxes import box, is_box, unbox
-from ortlet.ops.containers.sequences import pack_sequence, unpack_sequence
-from ortlet.ops.layout.joins import pad_with
-from ortlet.ops.plan import Data, Plan
+from ortlet.graph.ir import Graph, Node, Value
+from ortlet.graph.types import TensorType
+from ortlet.lowering.axes import move_axis
+from ortlet.lowering.boxes import box, is_box, unbox
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.sequences import pack_sequence, unpack_sequence
+from ortlet.plan.builder import Data, Plan
 from ortlet.runtime.iteration import Feed, Progress, count, slices
 from ortlet.runtime.program import Program, always, move
 
@@ -120,7 +120,7 @@ def _add_iterations(
     # What the body only hands on stays as it is, so that weights remain constants.
     fixed = {"fixed": [_origin(after) is before for before, after in zip(body.carried, body.results)]}
     program.emit(node, _carry, initial, body.carried, fixed)
-    program.emit(node, _call, [condition, *sources], [progress, feed], {"host": begin})
+    program.emit(node, _call, [condition, *sources], [progress, feed], {"callback": begin})
 
     head = len(program.instructions)
     leave = program.emit(node, _is_over, [feed])
@@ -130,7 +130,7 @@ def _add_iterations(
     program.emit(node, _carry, body.results, [*body.carried, *pushed], fixed).dead += program.registers(
         [*left, *body.fed]
     )
-    program.emit(node, _call, [progress, proceeds, *pushed], [feed], {"host": _advance}).dead += program.registers(
+    program.emit(node, _call, [progress, proceeds, *pushed], [feed], {"callback": _advance}).dead += program.registers(
         [proceeds, *pushed]
     )
     program.emit(node, always).target = head
@@ -167,13 +167,13 @@ def _origin(value: Value) -> Value | None:
 
 
 def _carry(plan: Plan, *values: Data, fixed: list[bool]) -> list[Data]:
-    """Hides what would set one iteration's plan apart from the next: known content, and the length of a sequence."""
+    """Hides what would set one iteration's plan apart from the next: concrete content, and the length of a sequence."""
     carried = list(values)
     for i, value in enumerate(values):
         if i < len(fixed) and fixed[i]:
             continue
         if not isinstance(value, tuple):
-            carried[i] = plan.variable(value) if value is not None and value.known else value
+            carried[i] = plan.variable(value) if value is not None and value.is_concrete else value
         elif i < len(fixed):
             carried[i] = pack_sequence(plan, value)
         else:
@@ -183,11 +183,11 @@ def _carry(plan: Plan, *values: Data, fixed: list[bool]) -> list[Data]:
 
 def _unless_true(plan: Plan, condition: Tensor | None) -> Tensor | None:
     """Spares each iteration the reading of a condition that is known to hold."""
-    return None if condition is not None and condition.known and condition.values() == [True] else condition
+    return None if condition is not None and condition.is_concrete and condition.values() == [True] else condition
 
 
-def _call(plan: Plan, *values: Data, host: Callable[..., Any]) -> list[Data]:
-    return plan.call(host, *values, pure=False)
+def _call(plan: Plan, *values: Data, callback: Callable[..., Any]) -> list[Data]:
+    return plan.call(callback, *values, pure=False)
 
 
 def _advance(progress: Tensor, condition: Tensor | None, *scanned: Tensor) -> tuple[Data]:

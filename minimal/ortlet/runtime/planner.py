@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ortlet._core import Segment, Tensor
 from ortlet.errors import Fail, InvalidGraph, OrtletError, Unsupported
-from ortlet.model.graph import Value
-from ortlet.model.types import TensorType
-from ortlet.ops.plan import Data, Host, Plan, Suspend, map_tensors, tensors_in
+from ortlet.graph.ir import Value
+from ortlet.graph.types import TensorType
+from ortlet.plan.builder import Callback, Data, Plan, Suspend, map_tensors, tensors_in
 from ortlet.runtime.program import NOTHING, Instruction, Program
 
 
@@ -19,8 +19,8 @@ class Suspension(NamedTuple):
 
     position: int
     live: dict[int, Data]  # by register
-    answers: dict[int, tuple[Data, ...]]  # to the operator's earlier questions
-    question: int
+    read_results: dict[int, tuple[Data, ...]]  # of the operator's earlier reads
+    read_index: int
     is_call: bool
     read_registers: list[int]  # for each value being read, the register that holds it, if one does
 
@@ -34,13 +34,15 @@ def plan_first(plan: Plan, program: Program, inputs: list[Data]) -> Segment:
 
 def plan_next(plan: Plan, program: Program, suspension: Suspension, values: list[Any]) -> Segment:
     live = {register: map_tensors(plan.adopt, value) for register, value in suspension.live.items()}
-    plan.answers = {question: map_tensors(plan.adopt, answer) for question, answer in suspension.answers.items()}
+    plan.read_results = {
+        read_index: map_tensors(plan.adopt, result) for read_index, result in suspension.read_results.items()
+    }
     if suspension.is_call:
-        answer = map_tensors(plan.input, tuple(values))
+        result = map_tensors(plan.input, tuple(values))
     else:
-        answer = tuple(map(_own_copy, values))  # the plan outlives this call, and the caller's inputs may change
-        live.update(pair for pair in zip(suspension.read_registers, answer) if pair[0] != NOTHING)
-    plan.answers[suspension.question] = answer
+        result = tuple(map(_own_copy, values))  # the plan outlives this call, and the caller's inputs may change
+        live.update(pair for pair in zip(suspension.read_registers, result) if pair[0] != NOTHING)
+    plan.read_results[suspension.read_index] = result
     return _plan_from(plan, program, suspension.position, live)
 
 
@@ -52,7 +54,7 @@ def _plan_from(plan: Plan, program: Program, position: int, live: dict[int, Data
     instructions = program.instructions
     while position < len(instructions):
         instruction = instructions[position]
-        plan.origin, plan.questions = instruction.node, 0
+        plan.origin, plan.read_count = instruction.node, 0
         try:
             result = instruction.function(
                 plan, *map(live.get, instruction.inputs, instruction.constants), **instruction.keywords
@@ -63,8 +65,8 @@ def _plan_from(plan: Plan, program: Program, position: int, live: dict[int, Data
             return _suspend(plan, program, position, live, request)
         except Exception as error:
             raise explained(error, instruction.node) from error
-        if plan.answers:
-            plan.answers = {}
+        if plan.read_results:
+            plan.read_results = {}
 
         position += 1
         if instruction.target is not None:
@@ -109,24 +111,28 @@ def _suspend(plan: Plan, program: Program, position: int, live: dict[int, Data],
     live = dict(sorted(live.items()))
     holders = {id(live.get(register)): register for register in program.instructions[position].inputs}
     read_registers = [holders.get(id(value), NOTHING) for value in request.values]
-    state = Suspension(position, live, plan.answers, request.question, request.host is not None, read_registers)
-    carried = (*live.values(), *plan.answers.values())
+    state = Suspension(
+        position, live, plan.read_results, request.read_index, request.callback is not None, read_registers
+    )
+    carried = (*live.values(), *plan.read_results.values())
     place = (
         program.key,
         position,
-        request.question,
+        request.read_index,
         read_registers,
-        [*live, *plan.answers],
+        [*live, *plan.read_results],
         map_tensors(bool, carried),
     )
-    asked = [map_tensors(lambda x: (x.dtype.value, x.shape), value) for value in request.values if request.host is None]
-    host = request.host and partial(_call_host, request.host, plan.origin)
-    return plan.finish(request.values, tensors_in(carried), state, repr((place, asked)).encode(), host)
+    asked = [
+        map_tensors(lambda x: (x.dtype.value, x.shape), value) for value in request.values if request.callback is None
+    ]
+    callback = request.callback and partial(_call_back, request.callback, plan.origin)
+    return plan.finish(request.values, tensors_in(carried), state, repr((place, asked)).encode(), callback)
 
 
-def _call_host(host: Host, node: object, *values: Data) -> list[Data]:
+def _call_back(callback: Callback, node: object, *values: Data) -> list[Data]:
     try:
-        return list(host(*values))
+        return list(callback(*values))
     except Exception as error:
         raise explained(error, node) from error
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidGraph
-from ortlet.model.graph import Graph, Node, Value
-from ortlet.ops.plan import Data, Plan
-from ortlet.ops.prepared import Prepared
-from ortlet.ops.registry import CONTROL_FLOW, bind
+from ortlet.graph.ir import Graph, Node, Value
+from ortlet.plan.builder import Data, Plan
+from ortlet.plan.prepared import Prepared
+from ortlet.plan.registry import CONTROL_FLOW, bind
 
 NOTHING = 0  # the register of an input or output that is left out, which is never live
-STRETCH = 16  # nodes with subgraphs between two visits to the shelf
+REGION = 16  # nodes with subgraphs between two visits to the spill table
 _NO_KEYWORDS: dict[str, Any] = {}
 _serial_numbers = itertools.count()
 
@@ -74,11 +74,11 @@ class Program:
 
     def _schedule(self, graph: Graph, outputs: Sequence[Value]) -> Iterable[Node]:
         nodes = graph.sorted_nodes(outputs)
-        if len([node for node in nodes if node.op in CONTROL_FLOW]) <= 4 * STRETCH:
+        if len([node for node in nodes if node.op in CONTROL_FLOW]) <= 4 * REGION:
             return nodes
-        from ortlet.runtime.shelf import with_shelf
+        from ortlet.runtime.spilling import with_spilling
 
-        return with_shelf(self, nodes, graph.inputs, outputs)
+        return with_spilling(self, nodes, graph.inputs, outputs)
 
     def registers(self, values: Iterable[Value | None]) -> list[int]:
         known = self._registers

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ortlet.limits import PHYSICAL_MEMORY
+from ortlet.base.limits import PHYSICAL_MEMORY
 
 
 class Settings(NamedTuple):

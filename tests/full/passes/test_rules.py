@@ -5,7 +5,7 @@ import pytest
 from tests.full.models import converted, floats, model, ops
 
 from ortlet import InferenceSession
-from ortlet.model.ort_format import read_model
+from ortlet.format.reader import read_model
 from ortlet_full import convert_to_bytes
 
 pytestmark = pytest.mark.usefixtures("every_kernel")

@@ -18,9 +18,9 @@ from tests.distributions import ROOT, Environment, run
 from tests.ops.harness import Constant, Loaded, floats, make_model, on_onnxruntime
 
 import ortlet_full
-from ortlet_full import project_source
 from ortlet_full.reduce.catalog import read_constant
 from ortlet_full.reduce.tree import reduce_sources
+from ortlet_full.targets import project_source
 
 GEMM = corpus.CASES["gemm"].file("fixed").path
 MODELS = [GEMM, corpus.CASES["inverted_residual"].file("runtime").path]
@@ -160,7 +160,7 @@ def test_the_sdist_can_be_reduced(minimal_wheel, tmp_path):
     (project / "my.config").write_text("ai.onnx;14;Relu\n")
     reduce_sources(project, tmp_path / "reduced", [project / "my.config"])
     assert (project / "full" / "ortlet_full" / "reduce" / "tree.py").exists()
-    assert read_constant(tmp_path / "reduced/minimal/ortlet/ops/registry.py", "FAMILIES") == ("elementwise",)
+    assert read_constant(tmp_path / "reduced/minimal/ortlet/plan/registry.py", "FAMILIES") == ("elementwise",)
     assert not (tmp_path / "reduced/minimal/ortlet/ops/convolution").exists()
 
 

@@ -43,7 +43,7 @@ def test_each_operator_alone_is_defined_and_has_every_name_that_its_code_can_rea
             importlib.invalidate_caches()
             for module in [module for module in sys.modules if module.startswith("ortlet.ops")]:
                 del sys.modules[module]
-            registry = importlib.import_module("ortlet.ops.registry")
+            registry = importlib.import_module("ortlet.plan.registry")
             if name not in registry.CONTROL_FLOW and not registry.find_function(name, registry.NEWEST_OPSET):
                 print(name, "is not defined")
             for module in [module for key, module in sys.modules.items() if key.startswith("ortlet.ops")]:

@@ -5,8 +5,8 @@ from functools import cache
 from tests.distributions import ROOT
 
 from ortlet._core import Recorder, Tensor
-from ortlet.ops.plan import Plan, tensors_in
-from ortlet.ops.registry import bind, qualified_name
+from ortlet.plan.builder import Plan, tensors_in
+from ortlet.plan.registry import bind, qualified_name
 from ortlet.runtime import program
 from ortlet_full.reduce.catalog import Catalog
 from ortlet_full.reduce.python_sources import PythonSources

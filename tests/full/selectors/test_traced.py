@@ -10,13 +10,14 @@ from tests.full.selectors.patterns import PATTERNS
 
 import ortlet
 from ortlet.errors import InvalidGraph
-from ortlet.model.ort_format import read_model
+from ortlet.format.reader import read_model
 from ortlet.optimize.replay import replay
-from ortlet_full import conversion, convert_to_bytes, selectors
+from ortlet_full import convert_to_bytes, selectors
+from ortlet_full.converter import pipeline
 
 
 def convert(proto, style):
-    return conversion.run_conversion(proto, style, "all", (), None)
+    return pipeline.run_conversion(proto, style, "all", (), None)
 
 
 @pytest.mark.parametrize("style", ["fixed", "runtime"])

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, STRING
+from ortlet.base.dtype import FLOAT, STRING
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 
 @operator("TfIdfVectorizer", since=9)
@@ -42,7 +42,7 @@ def tf_idf_vectorizer(
             for step in range(1, 2 if length == 1 else min(max_skip_count + 2, len(row))):
                 yield from zip(*[row[i * step :] for i in range(length)])
 
-    def host(x: Tensor) -> list[Tensor]:
+    def callback(x: Tensor) -> list[Tensor]:
         rows = [x] if x.rank == 1 else [x.select(0, i) for i in range(x.shape[0])]
         y = array("f", bytes(4 * len(rows) * width))
         for i, row in enumerate(rows):
@@ -54,7 +54,7 @@ def tf_idf_vectorizer(
     def lower(plan: Plan, x: Tensor) -> list[Tensor]:
         if x.rank > 2 or not (x.dtype is STRING if pool_strings else x.dtype.kind == "i"):
             raise InvalidArgument(f"it takes rows of {'strings' if pool_strings else 'integers'}, not {x}")
-        return plan.call(host, x if x.rank else x.reshape(1))
+        return plan.call(callback, x if x.rank else x.reshape(1))
 
     return lower
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ortlet._core import Tensor
-from ortlet.dtype import BOOL
+from ortlet.base.dtype import BOOL
 from ortlet.errors import InvalidArgument
-from ortlet.ops.plan import Data, Plan
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Data, Plan
+from ortlet.plan.registry import operator
 
 
 @operator("Optional", since=15)

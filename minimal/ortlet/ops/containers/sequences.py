@@ -7,47 +7,18 @@ sequence would take quadratic time.
 from __future__ import annotations
 
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT64
+from ortlet.base.dtype import INT64
+from ortlet.base.limits import over_memory_limit
 from ortlet.errors import InvalidArgument
-from ortlet.limits import over_memory_limit
-from ortlet.ops.axes import normalize_axis
-from ortlet.ops.containers.boxes import box, is_box, unbox
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
-
-Elements: TypeAlias = tuple[Tensor, ...]
-
-
-class _Prefix(NamedTuple):
-    """The start of a list, which longer sequences may share."""
-
-    elements: list[Tensor]
-    length: int
-
-
-def pack_sequence(plan: Plan, sequence: Any) -> Any:
-    return plan.call(lambda elements: [box(_Prefix(list(elements), len(elements)))], sequence, pure=False)[0]
-
-
-def unpack_sequence(plan: Plan, sequence: Any) -> Any:
-    if _is_packed(sequence):
-        return plan.call(_unpack, sequence, pure=False)[0]
-    return sequence
-
-
-def _unpack(boxed: Tensor) -> list[Elements]:
-    elements, length = unbox(boxed)
-    return [tuple(elements[:length])]
-
-
-def _is_packed(sequence: Elements | Tensor) -> bool:
-    if not isinstance(sequence, tuple) and not is_box(sequence):
-        raise InvalidArgument(f"{sequence} is not a sequence")
-    return not isinstance(sequence, tuple)
+from ortlet.lowering.axes import normalize_axis
+from ortlet.lowering.boxes import box, unbox
+from ortlet.lowering.joins import concat
+from ortlet.lowering.sequences import Elements, Prefix, is_packed, unpack_sequence
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 def _index(position: Tensor | None, length: int, places: int) -> int:
@@ -61,7 +32,7 @@ def _index(position: Tensor | None, length: int, places: int) -> int:
 
 
 def _settled(plan: Plan, position: Tensor | None) -> Tensor | None:
-    return None if position is None else plan.settle(position)[0]
+    return None if position is None else plan.materialize(position)[0]
 
 
 def _check_types(*tensors: Tensor) -> None:
@@ -83,14 +54,14 @@ def sequence_construct(plan: Plan, *tensors: Tensor) -> Elements:
 
 @operator("SequenceLength", since=11)
 def sequence_length(plan: Plan, sequence: Any) -> Any:
-    if _is_packed(sequence):
+    if is_packed(sequence):
         return plan.call(lambda boxed: [Tensor.from_values(INT64, (), [unbox(boxed).length])], sequence)[0]
     return plan.scalar(INT64, len(sequence))
 
 
 @operator("SequenceAt", since=11)
 def sequence_at(plan: Plan, sequence: Any, position: Tensor) -> Any:
-    if _is_packed(sequence) or not position.known:  # what follows then depends on the element's shape alone
+    if is_packed(sequence) or not position.is_concrete:  # what follows then depends on the element's shape alone
         return plan.call(_element, sequence, position)[0]
     return _element(sequence, position)[0]
 
@@ -102,7 +73,7 @@ def _element(sequence: Elements | Tensor, position: Tensor) -> list[Tensor]:
 
 @operator("SequenceInsert", since=11)
 def sequence_insert(plan: Plan, sequence: Any, x: Tensor, position: Tensor | None = None) -> Any:
-    if _is_packed(sequence):
+    if is_packed(sequence):
         return plan.call(_insert_packed, sequence, x, position, pure=False)[0]
     _check_types(*sequence[:1], x)
     index = _index(_settled(plan, position), len(sequence), len(sequence) + 1)
@@ -116,12 +87,12 @@ def _insert_packed(boxed: Tensor, x: Tensor, position: Tensor | None) -> list[Te
     if index != len(elements):  # others may be looking at what would move
         elements = elements[:length]
     elements.insert(index, x)
-    return [box(_Prefix(elements, length + 1))]
+    return [box(Prefix(elements, length + 1))]
 
 
 @operator("SequenceErase", since=11)
 def sequence_erase(plan: Plan, sequence: Any, position: Tensor | None = None) -> Any:
-    if _is_packed(sequence):
+    if is_packed(sequence):
         return plan.call(_erase_packed, sequence, position, pure=False)[0]
     index = _index(_settled(plan, position), len(sequence), len(sequence))
     return sequence[:index] + sequence[index + 1 :]
@@ -131,7 +102,7 @@ def _erase_packed(boxed: Tensor, position: Tensor | None) -> list[Tensor]:
     elements, length = unbox(boxed)
     index = _index(position, length, length)
     return [
-        box(_Prefix(elements if index == length - 1 else elements[:index] + elements[index + 1 : length], length - 1))
+        box(Prefix(elements if index == length - 1 else elements[:index] + elements[index + 1 : length], length - 1))
     ]
 
 

@@ -4,38 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from ortlet._core import Tensor
-from ortlet.dtype import BOOL, INT64, STRING, DType
+from ortlet.base.dtype import BOOL, INT64, STRING
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.ops.axes import broadcast_shapes
+from ortlet.lowering.strings import map_values, require_strings
 from ortlet.ops.containers.patterns import compile_longest, compile_pattern
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.registry import operator
-
-
-def map_values(plan: Plan, function: Callable[..., Any], dtype: DType, *operands: Tensor) -> Tensor:
-    """A Python function of each element of the broadcast operands."""
-    shape = broadcast_shapes(*[x.shape for x in operands])
-
-    def host(*operands: Tensor) -> list[Tensor]:
-        return [Tensor.from_values(dtype, shape, map(function, *[x.broadcast_to(shape).values() for x in operands]))]
-
-    result: Tensor = plan.call(host, *operands)[0]
-    return result
-
-
-def require_strings(*tensors: Tensor) -> None:
-    for x in tensors:
-        if x.dtype is not STRING:
-            raise InvalidArgument(f"it takes strings, not {x}")
-
-
-def equal_strings(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
-    require_strings(a, b)
-    return map_values(plan, str.__eq__, BOOL, a, b)
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 
 @operator("StringConcat", since=20)
@@ -63,12 +40,12 @@ def string_split(plan: Plan, x: Tensor, *, delimiter: str = "", maxsplit: int = 
             return text.split(delimiter, maxsplit) if text else []
         return text.rstrip().split(None, maxsplit)
 
-    def host(x: Tensor) -> list[Tensor]:
+    def callback(x: Tensor) -> list[Tensor]:
         rows = list(map(split, x.values()))
         return [_padded(x.shape, rows, ""), Tensor.from_values(INT64, x.shape, map(len, rows))]
 
     require_strings(x)
-    return plan.call(host, x)
+    return plan.call(callback, x)
 
 
 @operator("com.microsoft.Tokenizer")
@@ -90,13 +67,13 @@ def tokenizer(
             tokens = [part for token in tokens for part in separator.split(token)[:: separator.groups + 1]]
         return [token for token in tokens if len(token) >= mincharnum]
 
-    def host(x: Tensor) -> list[Tensor]:
+    def callback(x: Tensor) -> list[Tensor]:
         rows = list(map(split, x.values()))
         return [_padded(x.shape, [["\x02", *row, "\x03"] for row in rows] if mark and any(rows) else rows, pad_value)]
 
     def lower(plan: Plan, x: Tensor) -> list[Tensor]:
         require_strings(x)
-        return plan.call(host, x)
+        return plan.call(callback, x)
 
     return lower
 
@@ -128,7 +105,7 @@ def string_normalizer(
     change, fold = cases[case_change_action], cases["NONE" if is_case_sensitive else "LOWER"]
     dropped = set(map(fold, stopwords))
 
-    def host(x: Tensor) -> list[Tensor]:
+    def callback(x: Tensor) -> list[Tensor]:
         kept = [change(text) for text in x.values() if fold(text) not in dropped] or [""]
         return [Tensor.from_values(STRING, (*x.shape[:-1], len(kept)), kept)]
 
@@ -136,6 +113,6 @@ def string_normalizer(
         require_strings(x)
         if x.rank == 0 or x.shape[:-1] not in ((), (1,)):
             raise InvalidArgument(f"it takes one row of strings, not {x}")
-        return plan.call(host, x)
+        return plan.call(callback, x)
 
     return lower

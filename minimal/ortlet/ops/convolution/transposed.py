@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from ortlet._core import CopyStep, Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import channels_first, channels_last, per_channel
-from ortlet.ops.convolution.conv import convolve
-from ortlet.ops.convolution.operands import check_floats, check_weights
-from ortlet.ops.convolution.slides import Slide, with_defaults
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.axes import channels_first, channels_last, per_channel
+from ortlet.lowering.convolution.algorithms import convolve
+from ortlet.lowering.convolution.operands import check_floats, check_weights
+from ortlet.lowering.precision import real
+from ortlet.lowering.windows import WindowAxis, with_defaults
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 class Phases(NamedTuple):
@@ -28,8 +28,8 @@ class Phases(NamedTuple):
     first: int
     number: int
     period: int  # from one tap of a phase to the next, in the kernel
-    slide: Slide
-    origin: int  # the output that the first phase gives at the slide's first place
+    along: WindowAxis
+    origin: int  # the output that the first phase gives at the window's first place
 
 
 @operator("ConvTranspose")
@@ -63,9 +63,9 @@ def conv_transpose(
 
     images, blocks = channels_last(real(plan, x)), []
     for phases in itertools.product(*map(_phases, image, w.shape[2:], strides, dilations, starts, extents)):
-        weights = plan.once(_by_phase, (w,), tuple([(*kind[:3], kind.slide.size) for kind in phases]), group)
-        slides = [kind.slide for kind in phases]
-        y = convolve(plan, images, weights, slides, group)
+        weights = plan.prepack(_by_phase, (w,), tuple([(*kind[:3], kind.along.size) for kind in phases]), group)
+        window = [kind.along for kind in phases]
+        y = convolve(plan, images, weights, window, group)
         blocks.append((phases, _split_phases(y, [kind.number for kind in phases], group, w.shape[1])))
     y = _interleave(plan, blocks, strides, dilations, extents)
     if bias is not None:
@@ -100,8 +100,8 @@ def _phases(extent: int, size: int, stride: int, dilation: int, start: int, want
             # Places whose outputs would all be cropped are left out, as far as less padding can do that.
             skipped = min(max(-((origin + (number - 1) * dilation) // stride), 0), reach)
             after = min(max(-((origin - wanted) // stride) - extent, 0), reach)
-            slide = Slide(taps, 1, spacing, reach - skipped, after, extent + after - skipped)
-            kinds.append(Phases(first, number, period, slide, origin + skipped * stride))
+            along = WindowAxis(taps, 1, spacing, reach - skipped, after, extent + after - skipped)
+            kinds.append(Phases(first, number, period, along, origin + skipped * stride))
     return kinds
 
 
@@ -141,10 +141,10 @@ def _interleave(
     for axis, (stride, dilation, extent) in enumerate(zip(strides, dilations, extents)):
         kinds = [phases[axis] for phases, _ in blocks]
         low = min(0, *[kind.origin for kind in kinds])
-        ends = [kind.origin + (kind.slide.outputs - 1) * stride + (kind.number - 1) * dilation + 1 for kind in kinds]
+        ends = [kind.origin + (kind.along.outputs - 1) * stride + (kind.number - 1) * dilation + 1 for kind in kinds]
         lows.append(low)
         sizes.append(max(extent, *ends) - low)
-        fills = fills and sizes[-1] == kinds[0].slide.outputs * kinds[0].number and (dilation == 1 or stride == 1)
+        fills = fills and sizes[-1] == kinds[0].along.outputs * kinds[0].number and (dilation == 1 or stride == 1)
 
     if fills and len(blocks) == 1:
         y = plan.reshape(block, (batch, *sizes, channels))

@@ -1,13 +1,12 @@
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from ortlet._core import DivisorStep, Tensor
-from ortlet.dtype import DOUBLE, INT64
+from ortlet.base.dtype import DOUBLE, INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.elementwise.precision import real, widened
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.powers import CHEAP_POWERS
+from ortlet.lowering.precision import real, widened
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 def define_map(op: str, function: str, since: int) -> None:
@@ -76,7 +75,7 @@ def mod(plan: Plan, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
 
 
 def _divide_integers(plan: Plan, function: str, a: Tensor, b: Tensor) -> Tensor:
-    if a.size == 0 or (b.known and b.size == 1 and b.values() != [0]):
+    if a.size == 0 or (b.is_concrete and b.size == 1 and b.values() != [0]):
         return plan.map(function, a, b)
     divisor = plan.contiguous(widened(plan, b))
     checked = plan.empty(divisor.dtype, b.shape)
@@ -86,37 +85,11 @@ def _divide_integers(plan: Plan, function: str, a: Tensor, b: Tensor) -> Tensor:
 
 @operator("Pow", since=7)
 def pow_by_tensor(plan: Plan, x: Tensor, exponent: Tensor) -> Tensor:
-    if x.dtype.kind == "f" and exponent.known and exponent.size == 1 and exponent.rank <= x.rank:
+    if x.dtype.kind == "f" and exponent.is_concrete and exponent.size == 1 and exponent.rank <= x.rank:
         (value,) = plan.read(exponent)
-        if value in _CHEAP_POWERS:
-            return plan.cast(_CHEAP_POWERS[value](plan, real(plan, x)), x.dtype)
+        if value in CHEAP_POWERS:
+            return plan.cast(CHEAP_POWERS[value](plan, real(plan, x)), x.dtype)
     if x.dtype is exponent.dtype:
         return plan.map("pow", x, exponent)
     common = DOUBLE if "f" in (x.dtype.kind, exponent.dtype.kind) else INT64
     return plan.cast(plan.map("pow", plan.cast(x, common), plan.cast(exponent, common)), x.dtype)
-
-
-def power(plan: Plan, x: Tensor, exponent: float) -> Tensor:
-    """Of floats."""
-    return _CHEAP_POWERS[exponent](plan, x) if exponent in _CHEAP_POWERS else plan.map("pow", x, exponent)
-
-
-def square(plan: Plan, x: Tensor) -> Tensor:
-    return plan.map("mul", x, x)
-
-
-def _three_quarters_power(plan: Plan, x: Tensor) -> Tensor:
-    root = plan.map("sqrt", x)
-    return plan.map("mul", root, plan.map("sqrt", root))
-
-
-_CHEAP_POWERS: dict[float, Callable[[Plan, Tensor], Tensor]] = {
-    1: lambda plan, x: x,
-    2: square,
-    3: lambda plan, x: plan.map("mul", square(plan, x), x),
-    4: lambda plan, x: square(plan, square(plan, x)),
-    -1: lambda plan, x: plan.map("reciprocal", x),
-    0.5: lambda plan, x: plan.map("sqrt", x),
-    -0.5: lambda plan, x: plan.map("reciprocal", plan.map("sqrt", x)),
-    0.75: _three_quarters_power,  # LRN's
-}

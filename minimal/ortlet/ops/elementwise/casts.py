@@ -4,11 +4,11 @@ import math
 from functools import partial
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE, FLOAT, INT64, STRING, DType
+from ortlet.base.dtype import DOUBLE, FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument
-from ortlet.ops.elementwise.precision import widened
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.precision import widened
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 _ROUND_MODES = ("up", "nearest", "down")  # as the kernel numbers them
 

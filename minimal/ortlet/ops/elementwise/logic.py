@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 from ortlet._core import Tensor
-from ortlet.dtype import STRING
+from ortlet.base.dtype import STRING
 from ortlet.errors import InvalidArgument
+from ortlet.lowering.precision import real
 from ortlet.ops.elementwise.arithmetic import define_map
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 define_map("Not", "not", since=1)
 define_map("LessOrEqual", "less_equal", since=12)
@@ -33,7 +33,7 @@ def greater_or_equal(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
 @operator("Equal", since=7)
 def equal(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype is STRING:
-        from ortlet.ops.containers.strings import equal_strings  # late, since it imports re
+        from ortlet.lowering.strings import equal_strings  # late, since it imports re
 
         return equal_strings(plan, a, b)
     return plan.map("equal", a, b)

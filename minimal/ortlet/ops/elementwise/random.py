@@ -14,15 +14,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from ortlet._core import RandomStep, RandomStream, Tensor
-from ortlet.dtype import BOOL, DOUBLE, FLOAT, INT32, DType
+from ortlet.base.dtype import BOOL, DOUBLE, FLOAT, INT32, DType
 from ortlet.errors import InvalidArgument
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.normalization.softmax import softmax
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.reduction.cumulative import accumulate
-from ortlet.ops.reduction.reduce import total
-from ortlet.ops.registry import operator
+from ortlet.lowering.cumulative import accumulate
+from ortlet.lowering.precision import real
+from ortlet.lowering.reduction import total
+from ortlet.lowering.softmax import softmax
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 
 def _draw(plan: Plan, dtype: DType, shape: Sequence[int], stream: RandomStream) -> Tensor:

@@ -1,14 +1,14 @@
 from __future__ import annotations
 
 from ortlet._core import SuppressStep, Tensor
-from ortlet.dtype import FLOAT, INT64
+from ortlet.base.dtype import FLOAT, INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.indexing.gather import pick
-from ortlet.ops.indexing.masks import nonzero
-from ortlet.ops.layout.constants import zero
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.constants import zero
+from ortlet.lowering.gathering import pick
+from ortlet.lowering.joins import concat
+from ortlet.lowering.masks import nonzero
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("NonMaxSuppression", since=10)
@@ -33,6 +33,8 @@ def non_max_suppression(
     ]
     kept = plan.empty(INT64, (*scores.shape[:2], min(max(most, 0), scores.shape[2])))
     plan.add(SuppressStep(boxes, scores, limits, kept, bool(center_point_box)))
-    (kept,) = plan.call(lambda known: [known], kept)  # an answer outlives the count's segment, so the step runs once
+    (kept,) = plan.call(
+        lambda concrete: [concrete], kept
+    )  # a callback's result outlives the count's segment, so the step runs once
     places = nonzero(plan, plan.map("less_equal", 0, kept)).permute(1, 0)
     return concat(plan, places.slice(1, 0, 2), pick(plan, kept, places, ()).reshape(places.shape[0], 1), axis=1)

@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 
 from ortlet._core import CopyStep, ResampleStep, Tensor
-from ortlet.dtype import DOUBLE, FLOAT
+from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import inverse, normalize_axes
+from ortlet.lowering.axes import inverse, normalize_axes
+from ortlet.lowering.gathering import take
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.operands import read_together
 from ortlet.ops.image.sampling import Axis, Filter, filter_tables, inside, nearest_table, whole_repeats
-from ortlet.ops.indexing.gather import take
-from ortlet.ops.layout.joins import pad_with
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 CROP = "tf_crop_and_resize"
 LONGEST_AXIS = 2**31 - 1  # the tables hold int32
@@ -116,7 +116,7 @@ def _scales_and_sizes(
 
 
 def _nearest(plan: Plan, x: Tensor, axis: int, change: Axis, rounding: str) -> Tensor:
-    """A gather moves whole rows well, and hosts what follows. To repeat single elements, a copy is twice as quick."""
+    """A gather moves whole rows well, and takes an epilogue. To repeat single elements, a copy is twice as quick."""
     table = nearest_table(change, rounding)
     times = whole_repeats(table, change) if x.strides[axis] == 1 and change.extent > 1 else 0
     if times < 2:

@@ -6,10 +6,10 @@ from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 from ortlet._core import Tensor, filter_taps, nearest_sources
-from ortlet.dtype import DOUBLE, FLOAT, DType
+from ortlet.base.dtype import DOUBLE, FLOAT, DType
 from ortlet.errors import InvalidArgument
-from ortlet.ops.layout.constants import positions
-from ortlet.ops.layout.operands import eager_plan
+from ortlet.lowering.constants import positions
+from ortlet.lowering.operands import eager_plan
 
 HALF = 0.5 + 1e-6  # a coordinate that rounding took just off a tie is still one, as it is in onnxruntime
 # For each nearest mode, what to add to a coordinate and whether to round it up then.

@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT64
+from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.convolution.slides import find_slides, with_defaults
-from ortlet.ops.indexing.scatter import scatter, scatter_nd
-from ortlet.ops.layout.constants import positions, zero
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.constants import positions, zero
+from ortlet.lowering.operands import read_together
+from ortlet.lowering.scattering import scatter, scatter_nd
+from ortlet.lowering.windows import find_window, with_defaults
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("Col2Im", since=18)
@@ -28,17 +28,17 @@ def columns_to_image(
     pads: Sequence[int] = (),
 ) -> Tensor:
     image, block = read_together(plan, image_shape, block_shape)
-    slides = find_slides(image, block, strides, dilations, pads, "NOTSET")
-    rank, taps, blocks = len(image), math.prod(block), math.prod(slide.outputs for slide in slides)
+    window = find_window(image, block, strides, dilations, pads, "NOTSET")
+    rank, taps, blocks = len(image), math.prod(block), math.prod(along.outputs for along in window)
     if x.rank != 3 or x.shape[1] % taps or x.shape[2] != blocks:
         raise InvalidArgument(f"shape {list(x.shape)} does not hold {blocks} blocks of {block} for an image of {image}")
     n, channels = x.shape[0], x.shape[1] // taps
-    padded = [slide.before + extent + slide.after for slide, extent in zip(slides, image)]
+    padded = [along.before + extent + along.after for along, extent in zip(window, image)]
 
     pixels = plan.scalar(INT64, 0)  # of the padded image, by [place in the block..., block..., 1]
-    for axis, slide in enumerate(slides):
+    for axis, along in enumerate(window):
         pitch = math.prod(padded[axis + 1 :])
-        for count, step, inner in ((slide.size, slide.dilation, 2 * rank), (slide.outputs, slide.stride, rank)):
+        for count, step, inner in ((along.size, along.dilation, 2 * rank), (along.outputs, along.stride, rank)):
             pixels = plan.map(
                 "add", pixels, positions(plan, count, 0, step * pitch).reshape(count, *(1,) * (inner - axis))
             )
@@ -46,8 +46,8 @@ def columns_to_image(
     blank = zero(x.dtype).broadcast_to((math.prod(padded), n, channels))
     y = scatter_nd(plan, blank, plan.reshape(pixels, (taps, blocks, 1)), updates, reduction="add")
     y = y.permute(1, 2, 0).reshape(n, channels, *padded)
-    for axis, (slide, extent) in enumerate(zip(slides, image), 2):
-        y = y.slice(axis, slide.before, extent)
+    for axis, (along, extent) in enumerate(zip(window, image), 2):
+        y = y.slice(axis, along.before, extent)
     return y
 
 

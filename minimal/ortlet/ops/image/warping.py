@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE, FLOAT, INT64
+from ortlet.base.dtype import DOUBLE, FLOAT, INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import channels_first, channels_last, move_axis, per_channel
-from ortlet.ops.convolution.slides import find_slides
-from ortlet.ops.indexing.gather import pick
-from ortlet.ops.layout.constants import positions, zero
-from ortlet.ops.layout.joins import pad_with
-from ortlet.ops.linear.matmul import matmul
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.axes import channels_first, channels_last, move_axis, per_channel
+from ortlet.lowering.constants import positions, zero
+from ortlet.lowering.gathering import pick
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.products.matrices import matmul
+from ortlet.lowering.windows import find_window
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 MODES = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "cubic": "cubic", "bicubic": "cubic"}
 CUBIC_A = -0.75
@@ -144,8 +144,8 @@ def deform_conv(
     pads: Sequence[int] = (),
 ) -> Tensor:
     (n, channels, *image), (filters, depth, *kernel) = x.shape, w.shape
-    slides = find_slides(image, kernel, strides, dilations, pads, "NOTSET")
-    rank, taps, outputs = len(image), math.prod(kernel), [slide.outputs for slide in slides]
+    window = find_window(image, kernel, strides, dilations, pads, "NOTSET")
+    rank, taps, outputs = len(image), math.prod(kernel), [along.outputs for along in window]
     if min(group, offset_group) < 1 or depth * group != channels or filters % group or channels % offset_group:
         raise InvalidArgument(f"{x} and {w} do not divide into {group} groups and {offset_group} offset groups")
     if list(kernel_shape or kernel) != kernel:
@@ -158,10 +158,10 @@ def deform_conv(
     wide, batch = DOUBLE if x.dtype is DOUBLE else FLOAT, n * offset_group
     offsets = plan.reshape(plan.cast(offsets, wide), (batch, *kernel, rank, *outputs))
     places = []
-    for axis, slide in enumerate(slides):
-        tap = positions(plan, slide.size, 0, slide.dilation).reshape(slide.size, *(1,) * (2 * rank - 1 - axis))
-        origin = positions(plan, slide.outputs, -slide.before, slide.stride).reshape(
-            slide.outputs, *(1,) * (rank - 1 - axis)
+    for axis, along in enumerate(window):
+        tap = positions(plan, along.size, 0, along.dilation).reshape(along.size, *(1,) * (2 * rank - 1 - axis))
+        origin = positions(plan, along.outputs, -along.before, along.stride).reshape(
+            along.outputs, *(1,) * (rank - 1 - axis)
         )
         places.append(plan.map("add", offsets.select(rank + 1, axis), plan.cast(plan.map("add", tap, origin), wide)))
     samples = _sample(

@@ -4,29 +4,19 @@ from __future__ import annotations
 
 import math
 
-from ortlet._core import CountStep, NonZeroStep, Tensor
-from ortlet.dtype import BOOL, INT64
+from ortlet._core import Tensor
+from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import normalize_axis
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.indexing.gather import take
+from ortlet.lowering.axes import normalize_axis
+from ortlet.lowering.constants import diagonals, zero
+from ortlet.lowering.gathering import take
+from ortlet.lowering.masks import nonzero
+from ortlet.lowering.precision import real
 from ortlet.ops.indexing.scatter import scatter_elements
-from ortlet.ops.layout.constants import diagonals, zero
-from ortlet.ops.layout.operands import eager_plan
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
-
-@operator("NonZero", since=9)
-def nonzero(plan: Plan, x: Tensor) -> Tensor:
-    """What follows is planned for the count alone. If x is known, so is the count, and the segment goes on."""
-    masking = eager_plan() if x.known else plan
-    mask = masking.contiguous(masking.cast(x, BOOL))
-    count = plan.empty(INT64, ())
-    plan.add(CountStep(mask, count))
-    y = plan.empty(INT64, (x.rank, *plan.read(count)))
-    plan.add(NonZeroStep(mask, y))
-    return y
+operator("NonZero", since=9)(nonzero)
 
 
 @operator("Compress", since=9)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ortlet._core import CopyStep, Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("SpaceToDepth")

@@ -5,34 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ortlet._core import PositionsStep, Tensor
-from ortlet.dtype import DOUBLE, FLOAT, INT64, STRING, DType
+from ortlet._core import Tensor
+from ortlet.base.dtype import DOUBLE, FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.constants import diagonals, positions, zero
+from ortlet.lowering.operands import read_together
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 LITERAL_TYPES = {"value_float": FLOAT, "value_int": INT64, "value_string": STRING}
-
-
-def zero(dtype: DType) -> Tensor:
-    """A scalar of any type: the empty string, or no bits set."""
-    if dtype is STRING:
-        return Tensor.from_values(STRING, (), ("",))
-    return Tensor.from_buffer(dtype, (), bytes(dtype.itemsize))
-
-
-def positions(plan: Plan, count: int, start: int = 0, step: int = 1) -> Tensor:
-    """A vector of evenly spaced int64."""
-    y = plan.empty(INT64, (count,))
-    plan.add(PositionsStep(y, start, step))
-    return y
-
-
-def diagonals(plan: Plan, rows: int, columns: int) -> Tensor:
-    """For each element of a matrix, how far above the main diagonal it is."""
-    line = positions(plan, rows + columns, -rows)
-    return line.strided((rows, columns), (-1, 1), rows)
 
 
 @operator("Constant")

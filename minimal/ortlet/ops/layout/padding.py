@@ -3,14 +3,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ortlet._core import CopyStep, Tensor
-from ortlet.dtype import DOUBLE
+from ortlet.base.dtype import DOUBLE
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import normalize_axes
-from ortlet.ops.layout.constants import zero
-from ortlet.ops.layout.joins import concat, pad_with, repeat
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.axes import normalize_axes
+from ortlet.lowering.constants import zero
+from ortlet.lowering.joins import concat, pad_with
+from ortlet.lowering.operands import read_together
+from ortlet.ops.layout.joins import repeat
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 AXES_AT_ONCE = 3  # each triples the number of pieces to copy
 

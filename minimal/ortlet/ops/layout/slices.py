@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT64
+from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import normalize_axes, normalize_axis
-from ortlet.ops.indexing.gather import take
-from ortlet.ops.layout.constants import positions
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.axes import normalize_axes, normalize_axis
+from ortlet.lowering.constants import positions
+from ortlet.lowering.gathering import take
+from ortlet.lowering.operands import read_together
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("Slice")
@@ -26,9 +26,9 @@ def slice_by_attribute(
 def slice_by_input(
     plan: Plan, x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
 ) -> Tensor:
-    if not starts.known:
+    if not starts.is_concrete:
         return _moving_slice(plan, x, starts, ends, axes, steps)
-    if not (ends.known and (axes is None or axes.known) and (steps is None or steps.known)):
+    if not (ends.is_concrete and (axes is None or axes.is_concrete) and (steps is None or steps.is_concrete)):
         return _view(x, *read_together(plan, starts, ends, axes, steps))
     return _view(x, starts.values(), ends.values(), axes and axes.values(), steps and steps.values())
 

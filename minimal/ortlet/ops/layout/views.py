@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT64
+from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import broadcast_shapes, normalize_axes, normalize_axis
-from ortlet.ops.plan import Data, Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.axes import broadcast_shapes, normalize_axes, normalize_axis
+from ortlet.plan.builder import Data, Plan
+from ortlet.plan.registry import operator
 
 
 @operator("Identity")

@@ -1,95 +1,19 @@
 from __future__ import annotations
 
-from ortlet._core import GemmStep, Tensor, WideGemmStep
-from ortlet.dtype import DOUBLE, FLOAT
-from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.ops.axes import broadcast_shapes, move_axis
-from ortlet.ops.elementwise.activations import activate
-from ortlet.ops.linear.one_row import multiply_one_row
-from ortlet.ops.linear.packing import as_panels
-from ortlet.ops.plan import Plan, wider
-from ortlet.ops.registry import operator
+from ortlet._core import Tensor
+from ortlet.errors import InvalidArgument
+from ortlet.lowering.products.matrices import (
+    gemm,
+    matmul,
+    times,
+    transposed,
+    wide_product,
+)
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
-
-@operator("MatMul")
-def matmul(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
-    return plan.cast(_product(plan, a, b), a.dtype)
-
-
-def _product(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
-    """In the type that it is computed in, which may be wider."""
-    if a.rank == 0 or b.rank == 0 or a.shape[-1] != b.shape[max(b.rank - 2, 0)] or a.dtype is not b.dtype:
-        raise InvalidArgument(f"{a} cannot be multiplied by {b}")
-    if b.rank == 1:
-        return _product(plan, a, b.reshape(b.size, 1)).select(-1, 0)
-    if a.rank == 1:
-        return _product(plan, a.reshape(1, a.size), b).select(-2, 0)
-    if a.dtype.kind == "f" and a.dtype.bits <= 32 and a.size and b.size:
-        return _float_product(plan, plan.cast(a, FLOAT), b)
-    return _wide_product(plan, a, b)
-
-
-def _float_product(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
-    columns = b.shape[-1]
-    if b.rank == 2:  # all the rows of all the batches meet the same weights
-        c = plan.empty(FLOAT, (*a.shape[:-1], columns))
-        if c.size > columns or not multiply_one_row(plan, a, b.permute(1, 0), c):
-            plan.add(GemmStep(*_operands(plan, a, b), c.reshape(c.size // columns, columns)))
-        return c
-    a, panels = _operands(plan, a, b)
-    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    c = plan.empty(FLOAT, (*batch, a.shape[-2], columns))
-    plan.add(GemmStep(a.broadcast_to(batch + a.shape[-2:]), panels.broadcast_to(batch + panels.shape[-3:]), c))
-    return c
-
-
-def _operands(plan: Plan, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    panels = as_panels(plan, b)
-    scattered = a.strides[-1] != 1 and panels.shape[-3] > 1  # every panel reads all of it
-    return plan.copy(a) if scattered else a, panels
-
-
-def _wide_product(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
-    if a.dtype.kind not in "fiu":
-        raise Unsupported(f"there is no product of {a.dtype} matrices")
-    dtype = DOUBLE if a.dtype.kind == "f" else wider(a.dtype) or a.dtype
-    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    a, b = (plan.contiguous(plan.cast(x, dtype)).broadcast_to(batch + x.shape[-2:]) for x in (a, b))
-    c = plan.empty(dtype, (*a.shape[:-1], b.shape[-1]))
-    plan.add(WideGemmStep(a, b, c))
-    return c
-
-
-def _scaled(plan: Plan, x: Tensor, factor: float) -> Tensor:
-    """Integers become doubles, so that a sum of two scaled terms is truncated only once."""
-    return x if factor == 1 else plan.map("mul", x if x.dtype.kind == "f" else plan.cast(x, DOUBLE), factor)
-
-
-@operator("Gemm", "com.microsoft.FusedGemm")
-def gemm(
-    plan: Plan,
-    a: Tensor,
-    b: Tensor,
-    c: Tensor | None = None,
-    *,
-    alpha: float = 1.0,
-    beta: float = 1.0,
-    transA: int = 0,
-    transB: int = 0,
-    activation: str = "",
-    activation_alpha: float | None = None,
-    activation_beta: float | None = None,
-    activation_gamma: float | None = None,
-    version: int = 13,
-) -> Tensor:
-    if b.rank != 2 or (a.rank != 2 and version < 29):
-        raise InvalidArgument(f"{a} and {b} are not both matrices")
-    y = _scaled(plan, _product(plan, _transposed(a, 0, transA), _transposed(b, 0, transB)), alpha)
-    if c is not None and beta != 0:
-        addend = _scaled(plan, plan.cast(c, y.dtype), beta)
-        y = plan.map("add", plan.cast(y, addend.dtype), addend.broadcast_to(y.shape))
-    parameters = [p for p in (activation_alpha, activation_beta, activation_gamma) if p is not None]
-    return plan.cast(activate(plan, y, activation, parameters), a.dtype)
+operator("MatMul")(matmul)
+operator("Gemm", "com.microsoft.FusedGemm")(gemm)
 
 
 @operator("com.microsoft.FusedMatMul")
@@ -106,11 +30,5 @@ def fused_matmul(
 ) -> Tensor:
     if (transBatchA or transBatchB) and not a.rank == b.rank >= 3:
         raise InvalidArgument(f"transposing batches needs operands of one rank of 3 or more, not {a} and {b}")
-    y = _product(plan, _transposed(a, transBatchA, transA), _transposed(b, transBatchB, transB))
-    return plan.cast(_scaled(plan, y, alpha), a.dtype)
-
-
-def _transposed(x: Tensor, batch: int, matrix: int) -> Tensor:
-    if batch:
-        x = move_axis(x, 0, -2)
-    return move_axis(x, -1, -2) if matrix and x.rank > 1 else x
+    y = wide_product(plan, transposed(a, transBatchA, transA), transposed(b, transBatchB, transB))
+    return plan.cast(times(plan, y, alpha), a.dtype)

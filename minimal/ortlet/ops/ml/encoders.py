@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT64, STRING, DType
+from ortlet.base.dtype import FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.ops.containers.strings import map_values
+from ortlet.lowering.strings import map_values
 from ortlet.ops.ml.tables import label_vector, vector
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 
 class _Lookup(dict[Any, Any]):

@@ -6,15 +6,15 @@ import math
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE, FLOAT, INT64
+from ortlet.base.dtype import DOUBLE, FLOAT, INT64
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.ops.indexing.gather import take
-from ortlet.ops.layout.joins import concat
+from ortlet.lowering.gathering import take
+from ortlet.lowering.joins import concat
+from ortlet.lowering.reduction import norm, reduce
 from ortlet.ops.ml.tables import as_rows, one_of, vector
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.reduction.reduce import norm, reduce
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 
 def _per_feature(values: Tensor, x: Tensor) -> Tensor:

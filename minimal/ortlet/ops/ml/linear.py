@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import InvalidGraph
-from ortlet.ops.linear.matmul import gemm
+from ortlet.lowering.products.matrices import gemm
 from ortlet.ops.ml.scores import best_labels, find_transform, two_sided
 from ortlet.ops.ml.tables import as_rows, label_vector, matrix, vector
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 
 def linear_scores(

@@ -7,15 +7,15 @@ from itertools import repeat
 from typing import Any
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT64, STRING, DType
+from ortlet.base.dtype import FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.model.graph import Node
-from ortlet.model.types import MapType, TensorType
-from ortlet.ops.containers.boxes import OBJECT, is_box, unbox
+from ortlet.graph.ir import Node
+from ortlet.graph.types import MapType, TensorType
+from ortlet.lowering.boxes import OBJECT, is_box, unbox
 from ortlet.ops.ml.tables import as_rows, label_vector, one_of
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 _CASTS: dict[str, tuple[DType, Callable[[Any], Any], Any]] = {  # with what fills a gap
     "TO_FLOAT": (FLOAT, float, 0.0),
@@ -29,7 +29,7 @@ _CASTS: dict[str, tuple[DType, Callable[[Any], Any], Any]] = {  # with what fill
 def zip_map(*, classlabels_int64s: Sequence[int] = (), classlabels_strings: Sequence[str] = ()) -> Lowering:
     labels = label_vector(classlabels_int64s, classlabels_strings).values()
 
-    def host(x: Tensor) -> list[Tensor]:
+    def callback(x: Tensor) -> list[Tensor]:
         scores = iter(x.values())  # each zip takes a row of them
         return [
             Tensor.from_values(OBJECT, x.shape[:1], map(dict, map(zip, repeat(labels, x.shape[0]), repeat(scores))))
@@ -38,19 +38,19 @@ def zip_map(*, classlabels_int64s: Sequence[int] = (), classlabels_strings: Sequ
     def lower(plan: Plan, x: Tensor) -> list[Tensor]:
         if as_rows(x).shape[1] != len(labels):
             raise InvalidArgument(f"it has {len(labels)} labels, which do not suit {x}")
-        return plan.call(host, as_rows(x), pure=False)  # the caller may change its dicts
+        return plan.call(callback, as_rows(x), pure=False)  # the caller may change its dicts
 
     return lower
 
 
 def _map_to_row(plan: Plan, x: Tensor, dtype: DType, row_of: Callable[[dict[Any, Any]], list[Any]]) -> list[Tensor]:
-    def host(x: Tensor) -> list[Tensor]:
+    def callback(x: Tensor) -> list[Tensor]:
         row = row_of(unbox(x))
         return [Tensor.from_values(dtype, (1, len(row)), row)]
 
     if not is_box(x):
         raise InvalidArgument(f"it takes a map, not {x}")
-    return plan.call(host, x)
+    return plan.call(callback, x)
 
 
 @operator("ai.onnx.ml.DictVectorizer")

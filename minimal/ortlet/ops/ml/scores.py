@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable
 
 from ortlet._core import Tensor
-from ortlet.ops.indexing.gather import take
-from ortlet.ops.layout.joins import concat
+from ortlet.lowering.gathering import take
+from ortlet.lowering.joins import concat
+from ortlet.lowering.ranking import rank
+from ortlet.lowering.softmax import softmax
 from ortlet.ops.ml.tables import one_of
-from ortlet.ops.normalization.softmax import softmax
-from ortlet.ops.plan import Plan
-from ortlet.ops.reduction.ranking import rank
+from ortlet.plan.builder import Plan
 
 Transform = Callable[[Plan, Tensor], Tensor]
 

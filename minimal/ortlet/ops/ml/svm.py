@@ -7,19 +7,19 @@ from itertools import accumulate, combinations
 from operator import mul
 
 from ortlet._core import Tensor
-from ortlet.dtype import BOOL, FLOAT, INT64
+from ortlet.base.dtype import BOOL, FLOAT, INT64
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.ops.elementwise.arithmetic import power
-from ortlet.ops.indexing.gather import take
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.linear.matmul import gemm
+from ortlet.lowering.gathering import take
+from ortlet.lowering.joins import concat
+from ortlet.lowering.powers import power
+from ortlet.lowering.products.matrices import gemm
+from ortlet.lowering.reduction import mean, reduce, total
 from ortlet.ops.ml.linear import linear_scores
 from ortlet.ops.ml.scores import best_labels, find_transform, two_sided
 from ortlet.ops.ml.tables import as_rows, label_vector, matrix, one_of, vector
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.reduction.reduce import mean, reduce, total
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 # Distances by way of a product lose about 1e-7 of the squared lengths, and gamma carries that into the exponent.
 _LARGEST_SAFE_EXPONENT = 100
@@ -49,7 +49,7 @@ def _kernel(
 
 
 def _squared_distances(plan: Plan, x: Tensor, vectors: Tensor, gamma: float) -> Tensor:
-    centre, centred, lengths, longest = plan.once(_centred, (vectors,))
+    centre, centred, lengths, longest = plan.prepack(_centred, (vectors,))
     if gamma * longest.values()[0] > _LARGEST_SAFE_EXPONENT:
         return _squared_lengths(plan, plan.map("sub", x.reshape(x.shape[0], 1, x.shape[1]), vectors)).select(2, 0)
     x = plan.map("sub", x, centre)

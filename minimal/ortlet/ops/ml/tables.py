@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT64, STRING, DType
+from ortlet.base.dtype import FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.ops.layout.operands import eager_plan
+from ortlet.lowering.operands import eager_plan
 
 Table: TypeAlias = Sequence[Any] | Tensor  # a list that a model may give in either form
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ortlet._core import Forest, Tensor, TreeStep, tree_modes
-from ortlet.dtype import DOUBLE, FLOAT, INT64
+from ortlet.base.dtype import DOUBLE, FLOAT, INT64
 from ortlet.errors import InvalidGraph
 from ortlet.ops.ml.scores import TRANSFORMS, best_labels, find_transform, two_sided
 from ortlet.ops.ml.tables import Table, as_rows, label_vector, one_of, vector
-from ortlet.ops.plan import Plan
-from ortlet.ops.prepared import Lowering, Prepared
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.prepared import Lowering, Prepared
+from ortlet.plan.registry import operator
 
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _LEAF = 7  # the mode after those of the branches

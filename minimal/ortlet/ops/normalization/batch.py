@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import DType
+from ortlet.base.dtype import DType
 from ortlet.errors import InvalidArgument
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.normalization.moments import moments
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.moments import moments
+from ortlet.lowering.precision import real
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("BatchNormalization", since=7)
@@ -38,7 +38,7 @@ def batch_normalization(
         statistics = [_blend(plan, old, new, momentum) for old, new in zip((mean, variance), batch)]
         statistics += [plan.cast(t, x.dtype) for t in batch]
         mean, variance = batch
-    factor, shift = plan.once(_as_affine, (scale, bias, mean, variance), epsilon, wide.dtype, x.rank)
+    factor, shift = plan.prepack(_as_affine, (scale, bias, mean, variance), epsilon, wide.dtype, x.rank)
     return [plan.cast(plan.map("add", plan.map("mul", wide, factor), shift), x.dtype), *statistics]
 
 

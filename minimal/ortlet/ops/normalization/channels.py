@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 from ortlet._core import CopyStep, Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import channels_first, channels_last, normalize_axes, normalize_axis
-from ortlet.ops.elementwise.arithmetic import power, square
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.normalization.layer import normalize, stashed
-from ortlet.ops.normalization.moments import inverse_deviation, mean_square, moments
-from ortlet.ops.plan import Plan
-from ortlet.ops.reduction.reduce import mean, norm
-from ortlet.ops.registry import operator
+from ortlet.lowering.axes import channels_first, channels_last, normalize_axes, normalize_axis
+from ortlet.lowering.moments import inverse_deviation, mean_square, moments
+from ortlet.lowering.normalization import normalize
+from ortlet.lowering.powers import power, square
+from ortlet.lowering.precision import real
+from ortlet.lowering.reduction import mean, norm
+from ortlet.ops.normalization.layer import stashed
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("InstanceNormalization", since=6)

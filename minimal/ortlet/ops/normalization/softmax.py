@@ -3,51 +3,31 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ortlet._core import SoftmaxStep, Step, Tensor, log_softmax_step
-from ortlet.dtype import FLOAT, INT64
-from ortlet.ops.axes import inverse, move_axis, normalize_axis
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.plan import Plan
-from ortlet.ops.reduction.cumulative import accumulate
-from ortlet.ops.reduction.ranking import rank
-from ortlet.ops.reduction.reduce import reduce, total
-from ortlet.ops.registry import operator
+from ortlet._core import Tensor, log_softmax_step
+from ortlet.base.dtype import FLOAT, INT64
+from ortlet.lowering.axes import move_axis, normalize_axis
+from ortlet.lowering.cumulative import accumulate
+from ortlet.lowering.precision import real
+from ortlet.lowering.ranking import rank
+from ortlet.lowering.reduction import total
+from ortlet.lowering.softmax import by_rows, less_maximum, softmax
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
-_LONG_STRIDE = 16  # rows whose elements are this far apart are quicker to work on side by side than to transpose
-
-
-@operator("Softmax", since=13)
-def softmax(plan: Plan, x: Tensor, *, axis: int = -1) -> Tensor:
-    axis, wide = normalize_axis(axis, x.rank), real(plan, x)
-    if wide.dtype is FLOAT and wide.strides[axis] < _LONG_STRIDE:
-        return plan.cast(_by_rows(plan, wide, axis, SoftmaxStep), x.dtype)
-    exponentials = plan.map("exp", _less_maximum(plan, wide, axis))
-    return plan.cast(plan.map("div", exponentials, total(plan, exponentials, [axis])), x.dtype)
+operator("Softmax", since=13)(softmax)
 
 
 @operator("LogSoftmax", since=13)
 def log_softmax(plan: Plan, x: Tensor, *, axis: int = -1) -> Tensor:
     axis, wide = normalize_axis(axis, x.rank), real(plan, x)
     if wide.dtype is FLOAT:
-        return plan.cast(_by_rows(plan, wide, axis, log_softmax_step), x.dtype)
+        return plan.cast(by_rows(plan, wide, axis, log_softmax_step), x.dtype)
     # As in the kernel, the maximum's terms are summed apart, so that the logarithm of a near certainty is not 0.
-    shifted = _less_maximum(plan, wide, axis)
+    shifted = less_maximum(plan, wide, axis)
     ties = plan.cast(plan.map("equal", shifted, 0), wide.dtype)
     lesser = total(plan, plan.map("sub", plan.map("exp", shifted), ties), [axis])
     excess = plan.map("add", lesser, plan.map("sub", total(plan, ties, [axis]), 1))
     return plan.map("sub", shifted, plan.map("log1p", excess))
-
-
-def _by_rows(plan: Plan, x: Tensor, axis: int, make_step: Callable[[Tensor, Tensor], Step]) -> Tensor:
-    order = [*[other for other in x.order if other != axis], axis]
-    rows = plan.contiguous(x.permute(*order))
-    y = plan.empty(FLOAT, rows.shape)
-    plan.add(make_step(rows, y))
-    return y.permute(*inverse(order))
-
-
-def _less_maximum(plan: Plan, x: Tensor, axis: int) -> Tensor:
-    return plan.map("sub", x, reduce(plan, "max", x, [axis]))
 
 
 @operator("Hardmax", since=13)

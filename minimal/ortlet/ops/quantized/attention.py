@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import single
+from ortlet.lowering.attention.multi_head import attend_projections
+from ortlet.lowering.quantization import single
 from ortlet.ops.quantized.matmul import matmul_integer_to_float
-from ortlet.ops.registry import operator
-from ortlet.ops.transformer.microsoft import attend_projections
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("com.microsoft.QAttention")

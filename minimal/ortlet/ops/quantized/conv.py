@@ -4,16 +4,15 @@ import math
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT32
+from ortlet.base.dtype import INT32
 from ortlet.errors import InvalidArgument
-from ortlet.ops import axes
-from ortlet.ops.convolution.conv import FEWEST_INTERLEAVED_CHANNELS
-from ortlet.ops.convolution.operands import check_weights
-from ortlet.ops.convolution.slides import Slide, find_slides
-from ortlet.ops.layout.joins import pad_with
-from ortlet.ops.plan import Plan
+from ortlet.lowering import axes
+from ortlet.lowering.convolution.algorithms import FEWEST_INTERLEAVED_CHANNELS
+from ortlet.lowering.convolution.operands import check_weights
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.quantization import single, zero_point
+from ortlet.lowering.windows import WindowAxis, find_window
 from ortlet.ops.quantized import depthwise
-from ortlet.ops.quantized.conversion import single, zero_point
 from ortlet.ops.quantized.products import (
     Requantization,
     Rows,
@@ -24,7 +23,8 @@ from ortlet.ops.quantized.products import (
     multiply,
     require_bytes,
 )
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("ConvInteger", since=10)
@@ -44,8 +44,8 @@ def conv_integer(
 ) -> Tensor:
     require_bytes(x, w)
     check_weights(x, w, group, kernel_shape)
-    slides = find_slides(x.shape[2:], w.shape[2:], strides, dilations, pads, auto_pad)
-    return axes.channels_first(_convolve(plan, axes.channels_last(x), x_zero, w, w_zero, None, None, slides, group))
+    window = find_window(x.shape[2:], w.shape[2:], strides, dilations, pads, auto_pad)
+    return axes.channels_first(_convolve(plan, axes.channels_last(x), x_zero, w, w_zero, None, None, window, group))
 
 
 @operator("QLinearConv", "com.microsoft.QLinearConv")
@@ -76,10 +76,10 @@ def qlinear_conv(
     require_bytes(y_zero)
     if bias is not None and (bias.shape != w.shape[:1] or bias.dtype is not INT32):
         raise InvalidArgument(f"the bias {bias} is not an int32 for each of {w.shape[0]} output channels")
-    slides = find_slides(x.shape[2:], w.shape[2:], strides, dilations, pads, auto_pad)
-    scales = plan.once(column_scales, (_per_channel(w_scale, w), single(x_scale), single(y_scale)), w.shape[0])
+    window = find_window(x.shape[2:], w.shape[2:], strides, dilations, pads, auto_pad)
+    scales = plan.prepack(column_scales, (_per_channel(w_scale, w), single(x_scale), single(y_scale)), w.shape[0])
     output = Requantization(scales, single(y_zero))
-    y = _convolve(plan, axes.channels_last(x), x_zero, w, w_zero, bias and plan.contiguous(bias), output, slides, group)
+    y = _convolve(plan, axes.channels_last(x), x_zero, w, w_zero, bias and plan.contiguous(bias), output, window, group)
     return y if channels_last else axes.channels_first(y)
 
 
@@ -99,23 +99,23 @@ def _convolve(
     w_zero: Tensor | None,
     bias: Tensor | None,
     output: Requantization | None,
-    slides: Sequence[Slide],
+    window: Sequence[WindowAxis],
     groups: int,
 ) -> Tensor:
     """`x` and the result have channels last; `w` is as in ONNX."""
     x_zero, w_zero = single(zero_point(plan, x_zero, x.dtype)), _per_channel(zero_point(plan, w_zero, w.dtype), w)
-    shape = (x.shape[0], *[slide.outputs for slide in slides], w.shape[0])
+    shape = (x.shape[0], *[along.outputs for along in window], w.shape[0])
     if 0 in shape or x.size == 0:
         return empty_sums(plan, shape, bias, output)
-    if groups == x.shape[-1] == w.shape[0] > 1 and depthwise.suits(slides):
-        return depthwise.convolve(plan, x, x_zero, w, w_zero, bias, output, slides)
+    if groups == x.shape[-1] == w.shape[0] > 1 and depthwise.suits(window):
+        return depthwise.convolve(plan, x, x_zero, w, w_zero, bias, output, window)
 
     by_group = (groups, w.shape[0] // groups)
-    planar = x.strides[-1] != 1 and x.shape[-1] < FEWEST_INTERLEAVED_CHANNELS and _has_dense_rows(slides[-1])
+    planar = x.strides[-1] != 1 and x.shape[-1] < FEWEST_INTERLEAVED_CHANNELS and _has_dense_rows(window[-1])
     taps = range(3, w.rank + 1)
     return multiply(
         plan,
-        _patches(plan, as_kernel_input(plan, x), x_zero, slides, groups, planar),
+        _patches(plan, as_kernel_input(plan, x), x_zero, window, groups, planar),
         w.reshape(*by_group, *w.shape[1:]).permute(0, *((2, *taps) if planar else (*taps, 2)), 1),
         w_zero.reshape(*by_group) if w_zero.rank else w_zero,
         bias,
@@ -123,18 +123,18 @@ def _convolve(
     ).reshape(*shape)
 
 
-def _has_dense_rows(across: Slide) -> bool:
+def _has_dense_rows(across: WindowAxis) -> bool:
     return across.size > 1 and across.dilation == 1
 
 
-def _patches(plan: Plan, x: Tensor, zero: Tensor, slides: Sequence[Slide], groups: int, planar: bool) -> Rows:
+def _patches(plan: Plan, x: Tensor, zero: Tensor, window: Sequence[WindowAxis], groups: int, planar: bool) -> Rows:
     """Each output pixel is a row of a matrix: a view of its patch of the image, which is never copied out."""
     channels, pixel = x.shape[-1] // groups, 1 if planar else x.shape[-1]
-    by_rows = planar or (groups == 1 and _has_dense_rows(slides[-1]))  # rather than a run for each tap
-    run = pixel * slides[-1].size if by_rows else channels
+    by_rows = planar or (groups == 1 and _has_dense_rows(window[-1]))  # rather than a run for each tap
+    run = pixel * window[-1].size if by_rows else channels
     # Runs are read in whole groups. What lies beyond one meets weights of zero, but it has to exist.
     excess = -run % integer_kernels().depth_group
-    before, after = [0, *[slide.before for slide in slides], 0], [0, *[slide.after for slide in slides], 0]
+    before, after = [0, *[along.before for along in window], 0], [0, *[along.after for along in window], 0]
     after[-2] += -(-excess // pixel)
     if planar or any(before + after):
         order = (0, x.rank - 1, *range(1, x.rank - 1)) if planar else None
@@ -143,12 +143,12 @@ def _patches(plan: Plan, x: Tensor, zero: Tensor, slides: Sequence[Slide], group
         x = plan.contiguous(x)
 
     batch_stride, *pixel_strides, channel_stride = x.strides
-    places = [(slide.outputs, slide.stride * stride) for slide, stride in zip(slides, pixel_strides)]
-    taps = [(slide.size, slide.dilation * stride) for slide, stride in zip(slides, pixel_strides)]
+    places = [(along.outputs, along.stride * stride) for along, stride in zip(window, pixel_strides)]
+    taps = [(along.size, along.dilation * stride) for along, stride in zip(window, pixel_strides)]
     patch = [*[(channels, channel_stride)] * planar, *(taps[:-1] if by_rows else taps), (run + excess, 1)]
     group_stride = channels * channel_stride if planar else channels
     extents, strides = zip((groups, group_stride), (x.shape[0], batch_stride), *places, *patch)
-    shape = (x.shape[0], *[slide.outputs for slide in slides], groups)
+    shape = (x.shape[0], *[along.outputs for along in window], groups)
     return Rows(x.strided(extents, strides), len(patch), run, zero, shape, _group_by_group)
 
 

@@ -6,21 +6,21 @@ import math
 from collections.abc import Sequence
 
 from ortlet._core import ByteWindowStep, Tensor
-from ortlet.dtype import INT32
-from ortlet.ops.axes import per_channel
-from ortlet.ops.convolution import conv
-from ortlet.ops.convolution.slides import STILL, Slide
-from ortlet.ops.layout.joins import pad_with
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import INT8, centred
+from ortlet.base.dtype import INT32
+from ortlet.lowering.axes import per_channel
+from ortlet.lowering.convolution import algorithms
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.quantization import INT8, centred
+from ortlet.lowering.reduction import reduce
+from ortlet.lowering.windows import UNIT_AXIS, WindowAxis
 from ortlet.ops.quantized.products import Requantization, as_kernel_input, integer_kernels, is_symmetric, requantize
-from ortlet.ops.reduction.reduce import reduce
+from ortlet.plan.builder import Plan
 
 EXACT_FLOAT_TAPS = 2**24 // 255**2  # float32 holds any sum of so many products of centred bytes
 
 
-def suits(slides: Sequence[Slide]) -> bool:
-    return len(slides) <= 2 and math.prod(slide.size for slide in slides) <= EXACT_FLOAT_TAPS
+def suits(window: Sequence[WindowAxis]) -> bool:
+    return len(window) <= 2 and math.prod(along.size for along in window) <= EXACT_FLOAT_TAPS
 
 
 def convolve(
@@ -31,25 +31,25 @@ def convolve(
     w_zero: Tensor,
     bias: Tensor | None,
     output: Requantization | None,
-    slides: Sequence[Slide],
+    window: Sequence[WindowAxis],
 ) -> Tensor:
     """`x` and the result have channels last; `w` is as in ONNX."""
-    down, across = (STILL, *slides)[-2:]
+    down, across = (UNIT_AXIS, *window)[-2:]
     batch, channels = x.shape[0], x.shape[-1]
     columns = ((across.size - 1) * across.dilation + 1) * -(-down.size // 4)
     if output is None or not is_symmetric(w_zero) or columns > integer_kernels().depthwise_columns:
-        taps = plan.once(_centred_weights, (w, w_zero))
-        sums = plan.map("whole_to_int32", conv.convolve(plan, centred(plan, x, x_zero), taps, slides, channels))
+        taps = plan.prepack(_centred_weights, (w, w_zero))
+        sums = plan.map("whole_to_int32", algorithms.convolve(plan, centred(plan, x, x_zero), taps, window, channels))
         return requantize(plan, sums if bias is None else plan.map("add", sums, bias), output)
 
     taps = w.reshape(channels, down.size, across.size)
-    weights = plan.once(_pack, (taps,))
-    offsets, scales = plan.once(_pack_channels, (taps, x_zero, bias or plan.scalar(INT32, 0), output.scales))
+    weights = plan.prepack(_pack, (taps,))
+    offsets, scales = plan.prepack(_pack_channels, (taps, x_zero, bias or plan.scalar(INT32, 0), output.scales))
     image = plan.contiguous(as_kernel_input(plan, x))
-    image = image.reshape(batch, x.shape[1] if len(slides) == 2 else 1, x.shape[-2], channels)
+    image = image.reshape(batch, x.shape[1] if len(window) == 2 else 1, x.shape[-2], channels)
     y = plan.empty(output.zero.dtype, (batch, down.outputs, across.outputs, channels))
     plan.add(ByteWindowStep(image, y, down[:4], across[:4], weights, offsets, scales, x_zero, output.zero))
-    return y.reshape(batch, *[slide.outputs for slide in slides], channels)
+    return y.reshape(batch, *[along.outputs for along in window], channels)
 
 
 def _centred_weights(plan: Plan, w: Tensor, zero: Tensor) -> Tensor:

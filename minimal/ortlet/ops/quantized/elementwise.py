@@ -1,20 +1,20 @@
-"""Float operators between a dequantization and a quantization. Chains fuse the three; tables serve the rest."""
+"""Float operators between a dequantization and a quantization. The recorder fuses the three; tables serve the rest."""
 
 from __future__ import annotations
 
 import math
 
 from ortlet._core import LookupStep, Tensor
-from ortlet.dtype import DOUBLE, FLOAT
+from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import normalize_axis
-from ortlet.ops.indexing.gather import take
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import BYTES, dequantize, quantize, single, zero_point
+from ortlet.lowering.axes import normalize_axis
+from ortlet.lowering.gathering import take
+from ortlet.lowering.joins import concat
+from ortlet.lowering.quantization import BYTES, dequantize, quantize, single, zero_point
+from ortlet.lowering.reduction import reduce
 from ortlet.ops.quantized.products import require_bytes
-from ortlet.ops.reduction.reduce import reduce
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 def to_floats(plan: Plan, x: Tensor, scale: Tensor, zero: Tensor | None) -> Tensor:
@@ -29,7 +29,13 @@ def from_floats(plan: Plan, y: Tensor, scale: Tensor, zero: Tensor | None, like:
 def _operand(plan: Plan, x: Tensor, scale: Tensor, zero: Tensor | None, other: Tensor) -> Tensor:
     """In floats, which are made only once the other operand is ready too."""
     zero = zero_point(plan, zero, x.dtype)
-    if scale.known and zero.known and x.dtype is other.dtype and x.dtype in BYTES and x.shape == other.shape:
+    if (
+        scale.is_concrete
+        and zero.is_concrete
+        and x.dtype is other.dtype
+        and x.dtype in BYTES
+        and x.shape == other.shape
+    ):
         (p,), (q,) = plan.read(single(scale)), single(zero).values()
         return plan.map("dequantize_along_with", x, other, p=p, q=q)
     return to_floats(plan, x, scale, zero)
@@ -61,7 +67,7 @@ def qlinear_sigmoid(
     plan: Plan, x: Tensor, x_scale: Tensor, x_zero: Tensor | None, y_scale: Tensor, y_zero: Tensor | None = None
 ) -> Tensor:
     parameters = (x_scale, zero_point(plan, x_zero, x.dtype), y_scale, zero_point(plan, y_zero, x.dtype))
-    return _look_up(plan, x, plan.once(_sigmoid_table, plan.settle(*parameters)))
+    return _look_up(plan, x, plan.prepack(_sigmoid_table, plan.materialize(*parameters)))
 
 
 def _sigmoid_table(plan: Plan, x_scale: Tensor, x_zero: Tensor, y_scale: Tensor, y_zero: Tensor) -> Tensor:
@@ -82,7 +88,7 @@ def qlinear_leaky_relu(
     *,
     alpha: float = 0.01,
 ) -> Tensor:
-    # A chain of three vector instructions is quicker than a table.
+    # A program of three vector instructions is quicker than a table.
     return from_floats(plan, plan.map("leaky_relu", to_floats(plan, x, x_scale, x_zero), p=alpha), y_scale, y_zero, x)
 
 
@@ -110,12 +116,12 @@ def qlinear_softmax(
     opset: int,
 ) -> Tensor:
     """From a table and in doubles, because the float32 kernel's last bit depends on the processor."""
-    (x_scale,) = plan.settle(single(x_scale))
+    (x_scale,) = plan.materialize(single(x_scale))
     axis, (scale,) = normalize_axis(axis, x.rank), plan.read(x_scale)
     axes = range(axis, x.rank) if opset < 13 else (axis,)
     levels = to_floats(plan, x, plan.scalar(FLOAT, math.copysign(1, scale)), x_zero)
     gaps = plan.map("whole_to_int32", plan.map("sub", reduce(plan, "max", levels, axes), levels))
-    terms = take(plan, plan.once(_falling_exponentials, (x_scale,)), gaps, 0)
+    terms = take(plan, plan.prepack(_falling_exponentials, (x_scale,)), gaps, 0)
     y = plan.map("div", terms, reduce(plan, "sum", terms, axes))
     return from_floats(plan, plan.cast(y, FLOAT), y_scale, y_zero, x)
 
@@ -127,7 +133,7 @@ def _falling_exponentials(plan: Plan, scale: Tensor) -> Tensor:
 
 def _rescaled(plan: Plan, x: Tensor, scale: Tensor, zero: Tensor, y_scale: Tensor, y_zero: Tensor) -> Tensor:
     pairs = ((scale, y_scale), (zero, y_zero))
-    if x.dtype is y_zero.dtype and all(a.known and b.known and a.values() == b.values() for a, b in pairs):
+    if x.dtype is y_zero.dtype and all(a.is_concrete and b.is_concrete and a.values() == b.values() for a, b in pairs):
         return x
     return from_floats(plan, to_floats(plan, x, scale, zero), y_scale, y_zero, x)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from functools import cache
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT32, INT64, DType
+from ortlet.base.dtype import INT32, INT64, DType
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.ops.axes import normalize_axis
-from ortlet.ops.indexing.gather import pick, take
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import UINT8, dequantize, dequantize_linear
-from ortlet.ops.registry import operator
+from ortlet.lowering.axes import normalize_axis
+from ortlet.lowering.gathering import pick, take
+from ortlet.lowering.quantization import UINT8, dequantize
+from ortlet.ops.quantized.conversion import dequantize_linear
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("com.microsoft.GatherBlockQuantized")

@@ -3,21 +3,13 @@ from __future__ import annotations
 import math
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT32
+from ortlet.base.dtype import FLOAT, INT32
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import broadcast_shapes
-from ortlet.ops.layout.joins import pad_with
-from ortlet.ops.linear.matmul import matmul
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import (
-    BYTES,
-    INT8,
-    dequantize,
-    dynamic_quantize_linear,
-    quantize,
-    single,
-    zero_point,
-)
+from ortlet.lowering.axes import broadcast_shapes
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.products.matrices import matmul
+from ortlet.lowering.quantization import BYTES, INT8, dequantize, quantize, single, zero_point
+from ortlet.ops.quantized.conversion import dynamic_quantize_linear
 from ortlet.ops.quantized.products import (
     Requantization,
     Rows,
@@ -30,7 +22,8 @@ from ortlet.ops.quantized.products import (
     require_bytes,
     unit_scales,
 )
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 def _per_row(parameter: Tensor, a: Tensor) -> Tensor:
@@ -126,7 +119,7 @@ def qlinear_matmul(
     if a_scale.rank or y_scale.rank or y_zero.rank or b_scale.rank > 1:
         output = Requantization(unit_scales(plan, b_scale, a_scale, y_scale), y_zero)
         return requantize(plan, _product(plan, a, b, a_zero, b_zero), output)
-    output = Requantization(plan.once(column_scales, (b_scale, a_scale, y_scale), b.shape[-1]), y_zero)
+    output = Requantization(plan.prepack(column_scales, (b_scale, a_scale, y_scale), b.shape[-1]), y_zero)
     return _product(plan, a, b, a_zero, b_zero, None, output)
 
 
@@ -181,7 +174,7 @@ def qgemm(
         raise InvalidArgument(f"its bias must be int32, not {c.dtype}")
     a, b = a.permute(1, 0) if transA else a, b.permute(1, 0) if transB else b
     a_scale, divisor = plan.map("mul", single(a_scale), alpha), plan.scalar(FLOAT, 1) if y_scale is None else y_scale
-    scales = plan.once(column_scales, (_per_column(b_scale, b), a_scale, single(divisor)), b.shape[1])
+    scales = plan.prepack(column_scales, (_per_column(b_scale, b), a_scale, single(divisor)), b.shape[1])
     output = None if y_scale is None else Requantization(scales, single(y_zero or zero_point(plan, None, a.dtype)))
     if c is None or c.shape == b.shape[1:]:
         y = _product(plan, a, b, a_zero, b_zero, c and plan.contiguous(c), output)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 
-from ortlet._core import NarrowGemmStep, Tensor
-from ortlet.dtype import FLOAT, DType
+from ortlet._core import LowBitGemmStep, Tensor
+from ortlet.base.bit_packing import packed_size, unpack
+from ortlet.base.dtype import FLOAT, DType
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.model.packing import packed_size, unpack
-from ortlet.ops.layout.joins import pad_with
-from ortlet.ops.linear.packing import pack
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import INT8, UINT8, quantize
-from ortlet.ops.reduction.reduce import reduce
-from ortlet.ops.registry import operator
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.products.packing import pack
+from ortlet.lowering.quantization import INT8, UINT8, quantize
+from ortlet.lowering.reduction import reduce
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 DEPTH_GROUP = 16  # the kernels decode this many weights of a column at a time
 INT8_ACCURACY = 4  # the level that lets the input be rounded to int8; float32 meets the others
@@ -54,16 +54,16 @@ def matmul_nbits(
     if a.size == 0 or N == 0:
         y = plan.scalar(FLOAT, 0).broadcast_to(shape)
     else:
-        words = plan.once(_pack_words, (b,), N)
-        zeros = zeros and plan.once(_pack_zeros, (zeros,), N, blocks, bits)
-        scales = plan.once(_pack_columns, (scales,), N)
+        words = plan.prepack(_pack_words, (b,), N)
+        zeros = zeros and plan.prepack(_pack_zeros, (zeros,), N, blocks, bits)
+        scales = plan.prepack(_pack_columns, (scales,), N)
         rows = plan.contiguous(plan.cast(a, FLOAT)).reshape(math.prod(a.shape[:-1]), K)
         rounds = accuracy_level == INT8_ACCURACY and bits >= 4
         if padding := -K % (block_size if rounds else DEPTH_GROUP):
             rows = pad_with(plan, rows, (0, 0), (0, padding), plan.scalar(FLOAT, 0))
         rows, *rounding = _round_rows(plan, rows, block_size, bits) if rounds else (rows,)
         y = plan.empty(FLOAT, shape)
-        plan.add(NarrowGemmStep(rows, words, scales, zeros, y.reshape(rows.shape[0], N), bits, block_size, *rounding))
+        plan.add(LowBitGemmStep(rows, words, scales, zeros, y.reshape(rows.shape[0], N), bits, block_size, *rounding))
     if bias is not None:
         _check_size(bias, N, "biases", a.dtype)
         y = plan.map("add", y, plan.reshape(plan.cast(bias, FLOAT), (N,)))

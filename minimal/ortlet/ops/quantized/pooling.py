@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import InvalidArgument
-from ortlet.ops import axes
-from ortlet.ops.convolution.pooling import average_pool, pool
-from ortlet.ops.convolution.slides import find_slides
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import centred, single, zero_point
+from ortlet.lowering import axes
+from ortlet.lowering.convolution.byte_pooling import max_pool_bytes
+from ortlet.lowering.convolution.pooling import average_pool, pool
+from ortlet.lowering.quantization import centred, single, zero_point
+from ortlet.lowering.reduction import global_average_pool
+from ortlet.lowering.windows import find_window
 from ortlet.ops.quantized.elementwise import from_floats
-from ortlet.ops.quantized.max_pool import max_pool_bytes
 from ortlet.ops.quantized.products import require_bytes
-from ortlet.ops.reduction.reduce import global_average_pool
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("com.microsoft.NhwcMaxPool")
@@ -31,9 +31,9 @@ def nhwc_max_pool(
     strides: Sequence[int] = (),
 ) -> Tensor:
     require_bytes(x)
-    slides = find_slides(x.shape[1:-1], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    window = find_window(x.shape[1:-1], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     x = axes.channels_first(x)
-    y = max_pool_bytes(plan, x, slides) if len(slides) <= 2 else plan.cast(pool(plan, "maximum", x, slides), x.dtype)
+    y = max_pool_bytes(plan, x, window) if len(window) <= 2 else plan.cast(pool(plan, "maximum", x, window), x.dtype)
     return axes.channels_last(y)
 
 

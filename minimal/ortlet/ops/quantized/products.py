@@ -8,10 +8,10 @@ from functools import cache
 from typing import NamedTuple
 
 from ortlet._core import IntegerGemmStep, IntegerPackStep, Tensor, integer_kernel_info, integer_panels_shape
-from ortlet.dtype import FLOAT, INT32, DType
+from ortlet.base.dtype import FLOAT, INT32, DType
 from ortlet.errors import InvalidArgument
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import BYTES, INT8, quantize
+from ortlet.lowering.quantization import BYTES, INT8, quantize
+from ortlet.plan.builder import Plan
 
 
 class IntegerKernels(NamedTuple):
@@ -57,7 +57,7 @@ def as_kernel_input(plan: Plan, x: Tensor) -> Tensor:
 
 def is_symmetric(zero: Tensor) -> bool:
     """Whether weights with these zero points are centred once they are int8, as the kernels assume."""
-    return zero.known and not zero.tobytes().strip(b"\x00" if zero.dtype is INT8 else b"\x80")
+    return zero.is_concrete and not zero.tobytes().strip(b"\x00" if zero.dtype is INT8 else b"\x80")
 
 
 def unit_scales(plan: Plan, w_scale: Tensor, x_scale: Tensor, y_scale: Tensor) -> Tensor:
@@ -101,7 +101,7 @@ def multiply(
 def _multiply_centred(plan: Plan, rows: Rows, w: Tensor, bias: Tensor | None, output: Requantization | None) -> Tensor:
     y = plan.empty(INT32 if output is None else output.zero.dtype, (*rows.result_shape, w.shape[-1]))
     matrices = rows.as_matrices(y)
-    panels = plan.once(_pack, (w,), min(matrices.rank - 2, w.rank - 2), rows.run)
+    panels = plan.prepack(_pack, (w,), min(matrices.rank - 2, w.rank - 2), rows.run)
     if matrices.rank > 2:
         panels = panels.broadcast_to(matrices.shape[:-2] + panels.shape[-2:])
     plan.add(IntegerGemmStep(rows.view, panels, matrices, rows.depth_rank, rows.zero, bias, *output or ()))

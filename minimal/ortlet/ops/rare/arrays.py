@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE, FLOAT, INT64, DType
+from ortlet.base.dtype import DOUBLE, FLOAT, INT64, DType
 from ortlet.errors import Unsupported
-from ortlet.ops.plan import Plan
+from ortlet.plan.builder import Plan
 
 try:
     import numpy as np
@@ -29,12 +29,12 @@ def in_numpy(plan: Plan, function: Callable[..., Any], dtype: DType, *tensors: T
     """`function` of the tensors as arrays, on every call, with a result of type `dtype`."""
     result_type = _numpy_has(dtype)
 
-    def host(*known: Tensor) -> list[Tensor]:
+    def callback(*concrete: Tensor) -> list[Tensor]:
         with np.errstate(all="ignore"):
-            y = np.asarray(function(*map(np.asarray, known)), result_type.buffer_format.decode())
+            y = np.asarray(function(*map(np.asarray, concrete)), result_type.buffer_format.decode())
         return [Tensor.from_buffer(result_type, y.shape, y.tobytes())]
 
-    (y,) = plan.call(host, *[plan.cast(x, _numpy_has(x.dtype)) for x in tensors])
+    (y,) = plan.call(callback, *[plan.cast(x, _numpy_has(x.dtype)) for x in tensors])
     return plan.cast(y, dtype)
 
 

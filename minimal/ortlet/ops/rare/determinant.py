@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.ops.plan import Plan
 from ortlet.ops.rare.arrays import in_numpy, np
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("Det", since=11)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE
+from ortlet.base.dtype import DOUBLE
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import normalize_axis
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
+from ortlet.lowering.axes import normalize_axis
+from ortlet.lowering.operands import read_together
 from ortlet.ops.rare.arrays import Array, in_numpy, np
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("DFT", since=17)

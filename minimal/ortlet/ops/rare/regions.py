@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.ops.plan import Plan
 from ortlet.ops.rare.arrays import Array, in_numpy, np
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 MOST_SAMPLES = 1 << 22  # of one region, in each channel
 

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT64
-from ortlet.ops.axes import move_axis, normalize_axis
-from ortlet.ops.indexing.gather import take
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.base.dtype import FLOAT, INT64
+from ortlet.lowering.axes import move_axis, normalize_axis
+from ortlet.lowering.gathering import take
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("Unique", since=11)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE, FLOAT, DType
+from ortlet.base.dtype import DOUBLE, FLOAT, DType
 from ortlet.errors import InvalidArgument
-from ortlet.ops.layout.constants import positions
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
+from ortlet.lowering.constants import positions
+from ortlet.lowering.operands import read_together
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("HannWindow", since=17)

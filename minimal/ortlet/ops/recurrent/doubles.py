@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE, INT64
+from ortlet.base.dtype import DOUBLE, INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.elementwise.activations import softsign, thresholded_relu
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.linear.matmul import gemm
-from ortlet.ops.plan import Plan
+from ortlet.lowering.activations import softsign, thresholded_relu
+from ortlet.lowering.joins import concat
+from ortlet.lowering.products.matrices import gemm
 from ortlet.ops.recurrent.activations import Activation
+from ortlet.plan.builder import Plan
 
 
 class Cell(NamedTuple):
@@ -65,7 +65,7 @@ class Cell(NamedTuple):
     def _product(self, side: int, gate: int, rows: Tensor) -> Tensor:
         """With its bias. Side 0 is the input's, and side 1 the state's."""
         height, hidden = self.r.shape
-        weights = self.plan.once(_transposed, ((self.w, self.r)[side].slice(0, gate * hidden, hidden),))
+        weights = self.plan.prepack(_transposed, ((self.w, self.r)[side].slice(0, gate * hidden, hidden),))
         bias = self.bias and self.bias.slice(0, side * height + gate * hidden, hidden)
         return gemm(self.plan, rows, weights, bias)
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ortlet._core import RecurrentStep, Tensor
-from ortlet.dtype import DOUBLE, FLOAT, INT32
+from ortlet.base.dtype import DOUBLE, FLOAT, INT32
 from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.linear.matmul import matmul
-from ortlet.ops.linear.packing import pack
-from ortlet.ops.plan import Plan
+from ortlet.lowering.joins import concat
+from ortlet.lowering.products.matrices import matmul
+from ortlet.lowering.products.packing import pack
 from ortlet.ops.recurrent.activations import read_activations
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 _REVERSES = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
@@ -105,10 +105,10 @@ def _layer(
     def by_direction(state: Tensor) -> Tensor:
         return state.permute(1, 0, 2) if layout else state
 
-    projected = matmul(plan, plan.cast(x, FLOAT), plan.once(_input_weights, (w,)))
+    projected = matmul(plan, plan.cast(x, FLOAT), plan.prepack(_input_weights, (w,)))
     extra = zeros(directions, 1) if cell == "linear GRU" else None
     if bias is not None:
-        projected = plan.map("add", projected, plan.once(_outer_bias, (bias,), hidden, extra is not None))
+        projected = plan.map("add", projected, plan.prepack(_outer_bias, (bias,), hidden, extra is not None))
         if extra is not None:
             extra = _floats(plan, bias.slice(1, 5 * hidden, hidden)).reshape(directions, 1, hidden)
     if peepholes is not None:
@@ -126,7 +126,7 @@ def _layer(
             y.permute(*order),
             first,
             list(map(by_direction, last)),
-            [plan.once(pack, (part.permute(0, 2, 1),), 1) for part in parts],
+            [plan.prepack(pack, (part.permute(0, 2, 1),), 1) for part in parts],
             functions,
             reverses,
             None if lengths is None else plan.contiguous(plan.cast(lengths, INT32)),

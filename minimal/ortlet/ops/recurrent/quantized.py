@@ -6,10 +6,10 @@ from typing import Any
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.ops.plan import Plan
-from ortlet.ops.quantized.conversion import dequantize
+from ortlet.lowering.quantization import dequantize
 from ortlet.ops.recurrent.layers import lstm
-from ortlet.ops.registry import operator
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("com.microsoft.DynamicQuantizeLSTM")
@@ -30,7 +30,7 @@ def dynamic_quantize_lstm(
     **attributes: Any,
 ) -> Any:
     """Runs in float: onnxruntime also rounds the input and each state to bytes, which only loses accuracy."""
-    w, r = plan.once(_float_weights, (w, w_scale, w_zero)), plan.once(_float_weights, (r, r_scale, r_zero))
+    w, r = plan.prepack(_float_weights, (w, w_scale, w_zero)), plan.prepack(_float_weights, (r, r_scale, r_zero))
     return lstm(plan, x, w, r, bias, lengths, h, c, peepholes, **attributes)
 
 

@@ -1,22 +1,11 @@
 from __future__ import annotations
 
-from ortlet._core import CumulativeStep, Tensor
-from ortlet.dtype import DOUBLE, INT64
+from ortlet._core import Tensor
+from ortlet.base.dtype import DOUBLE
 from ortlet.errors import InvalidArgument
-from ortlet.ops.axes import normalize_axis
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.plan import Plan
-from ortlet.ops.reduction.reduce import as_rows
-from ortlet.ops.registry import operator
-
-
-def accumulate(plan: Plan, name: str, x: Tensor, axis: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
-    """The running "sum", "product" or "log_sum_exp" along an axis."""
-    wide = real(plan, x) if x.dtype.kind == "f" else plan.cast(x, INT64)  # unsigned numbers wrap alike
-    rows, order = as_rows(plan, wide, [normalize_axis(axis, x.rank)])
-    y = plan.empty(wide.dtype, x.shape, order)
-    plan.add(CumulativeStep(name, rows, y.permute(*order), exclusive, reverse))
-    return plan.cast(y, x.dtype)
+from ortlet.lowering.cumulative import accumulate
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 def _define_accumulation(op: str, name: str, since: int) -> None:

@@ -6,16 +6,9 @@ import math
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.dtype import BOOL, DOUBLE, INT64
+from ortlet.base.dtype import BOOL, DOUBLE, INT64
 from ortlet.errors import InvalidArgument
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.layout.constants import diagonals, positions
-from ortlet.ops.layout.joins import concat, pad_with
-from ortlet.ops.normalization.softmax import softmax
-from ortlet.ops.plan import Data, Plan
-from ortlet.ops.reduction.reduce import reduce
-from ortlet.ops.registry import operator
-from ortlet.ops.transformer.heads import (
+from ortlet.lowering.attention.heads import (
     add_biases,
     attend,
     bias_unless,
@@ -25,6 +18,13 @@ from ortlet.ops.transformer.heads import (
     scaled,
     split_heads,
 )
+from ortlet.lowering.constants import diagonals, positions
+from ortlet.lowering.joins import concat, pad_with
+from ortlet.lowering.precision import real
+from ortlet.lowering.reduction import reduce
+from ortlet.lowering.softmax import softmax
+from ortlet.plan.builder import Data, Plan
+from ortlet.plan.registry import operator
 
 
 @operator("Attention", since=23)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.ops.elementwise.precision import widened
-from ortlet.ops.linear.matmul import matmul
-from ortlet.ops.plan import Plan
-from ortlet.ops.reduction.reduce import total
-from ortlet.ops.registry import operator
+from ortlet.lowering.precision import widened
+from ortlet.lowering.products.matrices import matmul
+from ortlet.lowering.reduction import total
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 class Term(NamedTuple):

@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 from ortlet._core import Tensor
-from ortlet.dtype import INT32
+from ortlet.base.dtype import INT32
 from ortlet.errors import InvalidArgument
-from ortlet.ops.indexing.gather import pick
-from ortlet.ops.normalization.layer import normalize
-from ortlet.ops.plan import Plan
-from ortlet.ops.reduction.reduce import total
-from ortlet.ops.registry import operator
+from ortlet.lowering.gathering import pick
+from ortlet.lowering.normalization import normalize
+from ortlet.lowering.reduction import total
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("com.microsoft.EmbedLayerNormalization")

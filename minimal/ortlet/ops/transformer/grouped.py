@@ -9,12 +9,7 @@ from collections.abc import Sequence
 
 from ortlet._core import CopyStep, Tensor
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.layout.operands import read_together
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
-from ortlet.ops.transformer.attention import weigh, window_bias, zero_if_blind
-from ortlet.ops.transformer.heads import (
+from ortlet.lowering.attention.heads import (
     add_biases,
     attend,
     check_heads,
@@ -23,7 +18,12 @@ from ortlet.ops.transformer.heads import (
     scaled,
     split_heads,
 )
+from ortlet.lowering.joins import concat
+from ortlet.lowering.operands import read_together
+from ortlet.ops.transformer.attention import weigh, window_bias, zero_if_blind
 from ortlet.ops.transformer.rotary import check_tables, counted_from, look_up, rotate
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 LATER_INPUTS = ("head_sink", "k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens")
 
@@ -173,10 +173,10 @@ def _attend(
     first = max(start + 1 - window, 0) if window > 0 else 0
     queries, keys, past = q.shape[2], end - first, start - first
     k, v, bias = k.slice(2, first, keys), v.slice(2, first, keys), bias and bias.slice(3, first, keys)
-    slides = 0 < window < past + queries
-    if not (slides or softcap > 0):
+    window = 0 < window < past + queries
+    if not (window or softcap > 0):
         return attend(plan, q, k, v, bias, past + 1)
-    bias = add_biases(plan, bias, window_bias(plan, queries, keys, past, None, window - 1 if slides else -1, 0))
+    bias = add_biases(plan, bias, window_bias(plan, queries, keys, past, None, window - 1 if window else -1, 0))
     if softcap > 0:
         return grouped_product(plan, weigh(plan, q, k, bias, softcap)[-1], v)
     return zero_if_blind(plan, attend(plan, q, k, v, bias, past + 1), bias)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT64
+from ortlet.base.dtype import FLOAT, INT64
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.ops.elementwise.precision import real
-from ortlet.ops.indexing.gather import pick
-from ortlet.ops.layout.constants import positions
-from ortlet.ops.layout.joins import concat
-from ortlet.ops.plan import Plan
-from ortlet.ops.registry import operator
-from ortlet.ops.transformer.heads import join_heads, split_heads
+from ortlet.lowering.attention.heads import join_heads, split_heads
+from ortlet.lowering.constants import positions
+from ortlet.lowering.gathering import pick
+from ortlet.lowering.joins import concat
+from ortlet.lowering.precision import real
+from ortlet.plan.builder import Plan
+from ortlet.plan.registry import operator
 
 
 @operator("com.microsoft.RotaryEmbedding")

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ortlet.errors import InvalidGraph
-from ortlet.model.graph import Graph, Record, Selection
-from ortlet.ops.registry import is_supported
+from ortlet.graph.ir import Graph, Record, Selection
 from ortlet.optimize.pattern import Declined, Mismatch, decline_unless
 from ortlet.optimize.rewrite import Replacement
+from ortlet.plan.registry import is_supported
 
 Action: TypeAlias = Callable[[Selection], Replacement]
 

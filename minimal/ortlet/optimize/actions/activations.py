@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
-from ortlet.dtype import FLOAT
-from ortlet.model.graph import Value
+from ortlet.base.dtype import FLOAT
+from ortlet.graph.ir import Value
+from ortlet.optimize.matcher import Trail, exponent_of, made_by, number_at, read_by, scaling_of, traced, with_number
 from ortlet.optimize.pattern import (
     Mismatch,
     clip_bounds,
@@ -17,7 +18,6 @@ from ortlet.optimize.pattern import (
     result,
 )
 from ortlet.optimize.rewrite import Replacement, microsoft_node, standard_node
-from ortlet.optimize.trail import Trail, exponent_of, made_by, number_at, read_by, scaling_of, traced, with_number
 
 OPTIMIZER = "GatedActivationFusion"
 TOLERANCE = 1e-6  # exporters round their constants to float32, some of them twice

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, INT64
-from ortlet.model.graph import Node, Value
-from ortlet.model.types import Dimension
+from ortlet.base.dtype import FLOAT, INT64
+from ortlet.graph.ir import Node, Value
+from ortlet.graph.types import Dimension
+from ortlet.optimize.matcher import Trail, made_by, read_by, traced
 from ortlet.optimize.pattern import (
     Declined,
     decline_unless,
@@ -19,7 +20,6 @@ from ortlet.optimize.pattern import (
     shape_of,
 )
 from ortlet.optimize.rewrite import Replacement, microsoft_node, new_constant, standard_node
-from ortlet.optimize.trail import Trail, made_by, read_by, traced
 
 SWAP_HEADS = (0, 2, 1, 3)  # with the sequence
 SWAP_MATRIX = (0, 1, 3, 2)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ortlet.dtype import FLOAT
-from ortlet.model.graph import Node, Selection
+from ortlet.base.dtype import FLOAT
+from ortlet.graph.ir import Node, Selection
 from ortlet.optimize.actions import action
 from ortlet.optimize.pattern import (
     clip_bounds,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ortlet.dtype import FLOAT, DType
+from ortlet.base.dtype import FLOAT, DType
+from ortlet.optimize.matcher import Trail, made_by, read_by, traced
 from ortlet.optimize.pattern import (
     decline_unless,
     dtype_of,
@@ -15,7 +16,6 @@ from ortlet.optimize.pattern import (
     shape_of,
 )
 from ortlet.optimize.rewrite import Replacement, microsoft_node
-from ortlet.optimize.trail import Trail, made_by, read_by, traced
 
 
 @traced("DynamicQuantizationFusion", "MatMulInteger", "MatMulInteger")

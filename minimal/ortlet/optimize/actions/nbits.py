@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ortlet._core import Tensor
-from ortlet.dtype import FLOAT, DType
-from ortlet.model.graph import MICROSOFT, Selection, Value
-from ortlet.model.packing import pack
+from ortlet.base.bit_packing import pack
+from ortlet.base.dtype import FLOAT, DType
+from ortlet.graph.ir import MICROSOFT, Selection, Value
 from ortlet.optimize import quantization
 from ortlet.optimize.actions import action
 from ortlet.optimize.pattern import (

@@ -6,8 +6,9 @@ import math
 from typing import NamedTuple
 
 from ortlet._core import Tensor
-from ortlet.dtype import DOUBLE, FLOAT
-from ortlet.model.graph import Node, Value
+from ortlet.base.dtype import DOUBLE, FLOAT
+from ortlet.graph.ir import Node, Value
+from ortlet.optimize.matcher import Trail, exponent_of, made_by, number_at, read_by, traced, with_number
 from ortlet.optimize.pattern import (
     Declined,
     Mismatch,
@@ -23,7 +24,6 @@ from ortlet.optimize.pattern import (
     shape_of,
 )
 from ortlet.optimize.rewrite import Replacement, microsoft_node, new_constant, standard_node
-from ortlet.optimize.trail import Trail, exponent_of, made_by, number_at, read_by, traced, with_number
 
 MOST_ONES = 1 << 16  # in the scale that is made for a normalization without one
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import isclose
 
-from ortlet.dtype import FLOAT, INT32, DType
-from ortlet.model.graph import Node, Selection
+from ortlet.base.dtype import FLOAT, INT32, DType
+from ortlet.graph.ir import Node, Selection
 from ortlet.optimize.actions import action
 from ortlet.optimize.pattern import decline_unless, exactly, expect, number, operand, require, result, shape_of
 from ortlet.optimize.quantization import OPTIMIZER, RANGES, Quantized, dequantized, quantized_result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ortlet.model.graph import Node, Selection, Value
+from ortlet.graph.ir import Node, Selection, Value
 from ortlet.optimize.actions import action
 from ortlet.optimize.pattern import decline_unless, exactly, expect, require
 from ortlet.optimize.quantization import OPTIMIZER, Quantized, dequantized, quantized

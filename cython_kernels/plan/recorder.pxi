@@ -1,0 +1,243 @@
+# The native half of the plan builder: it records steps, fuses elementwise work into them as it arrives, and runs at
+# once whatever is small and depends on no input, which is how shape arithmetic disappears.
+
+cdef class Recorder:
+    """Collects the steps of one segment."""
+
+    cdef list steps
+    cdef list inputs  # the storages that each call supplies, in order
+    cdef dict adopted
+    cdef public Py_ssize_t fold_limit
+    cdef public int64_t memory_limit
+    cdef public object origin
+    cdef Policy policy
+    cdef PageReleaser releaser
+
+    def __cinit__(self):
+        choose_kernels()
+        self.steps, self.inputs, self.adopted = [], [], {}
+        self.memory_limit, self.releaser = INT64_MAX, PageReleaser.__new__(PageReleaser)
+        self.fold_limit, self.policy = SMALL_BYTES, Policy(1, True, True, False)
+
+    def configure(self, threads, settings):
+        self.policy = Policy(min(threads, ORTLET_MAX_THREADS), settings.one_block, settings.reuse_memory,
+                             settings.parallel)
+
+    def empty(self, dtype, shape, order=None):
+        return self.require_room(dense_tensor(dtype, shape, order))
+
+    cpdef Tensor require_room(self, Tensor x):
+        if x.size > self.memory_limit // x.itemsize:
+            raise over_memory_limit(x, <object>x.size * x.itemsize, self.memory_limit)
+        if x.size == 0:
+            dense_tensor(x.code, x.shape, None)  # like NumPy, refuses other extents whose product overflows
+        return x
+
+    def input(self, Tensor like not None):
+        cdef Tensor tensor = dense_tensor(like.code, like.shape, None)
+        self.add_input(tensor.storage)
+        return tensor
+
+    def adopt(self, Tensor tensor not None):
+        if tensor.storage.concrete:
+            return tensor
+        cdef Storage storage = self.adopted.get(tensor.storage)
+        if storage is None:
+            storage = self.adopted[tensor.storage] = planned_storage(tensor.storage.nbytes)
+            self.add_input(storage)
+        return tensor.with_storage(storage)
+
+    cdef int add_input(self, Storage storage) except -1:
+        self.inputs.append(storage)
+        storage.producer, storage.slot = SEGMENT_INPUT, len(self.inputs)
+        return 0
+
+    def claim(self, Tensor tensor not None):
+        if tensor.storage.concrete or tensor.storage.producer < 0 or tensor.storage.claimed or not tensor.is_whole():
+            return False
+        tensor.storage.claimed = True
+        return True
+
+    def add(self, *steps):
+        cdef Step step
+        cdef Tensor tensor
+        cdef bint foldable = True, empty = True
+        for step in steps:
+            if step is None or step.reads is None:
+                raise TypeError("a plan takes steps that have been made")
+            step.origin = self.origin
+            foldable &= not step.impure
+            for tensor in step.reads:
+                foldable &= is_concrete(tensor)
+            for tensor in step.writes:
+                if tensor.storage.concrete or tensor.storage.producer != UNWRITTEN:
+                    raise Fail("the steps that write a tensor must be added together, and once")
+                foldable &= tensor.storage.nbytes <= self.fold_limit
+                empty &= tensor.storage.nbytes == 0
+        if foldable or empty:
+            return self.run_now(steps)
+        for step in steps:
+            for tensor in step.writes:
+                tensor.storage.producer = len(self.steps)
+            self.steps.append(step)
+
+    cdef run_now(self, steps):
+        cdef Call call = Call(NULL, NULL, 1, NULL, NULL, [0, 0])
+        cdef Step step
+        cdef Tensor tensor
+        cdef bint empty
+        for step in steps:
+            for tensor in step.writes:
+                tensor.storage.needed = True
+            step.seal()
+            empty = True
+            for tensor in step.writes:
+                empty &= tensor.size == 0 or tensor is step.scratch
+                if not tensor.storage.concrete:
+                    tensor.storage.allocate(lasting=True)
+                if holds_references(tensor.code):
+                    tensor.storage.referents = (tensor.storage.referents, step.reads)
+            if not empty:
+                call.step = <PyObject *>step
+                with nogil:
+                    step.run(&call)
+                check_fault(&call)
+
+    def has_function(self, str name, dtype):
+        return (name, dtype) in elementwise_functions
+
+    def apply(self, str name, operands, float p=0, float q=0):
+        cdef Tensor operand = operands[len(operands) - 1]
+        cdef Function function = elementwise_functions.get((name, operand.code))
+        if function is None:
+            return None
+        cdef Instruction instruction = new_instruction(name, function, operands)
+        cdef Storage result = instruction.result.storage
+        cdef Py_ssize_t latest = SEGMENT_INPUT
+        cdef bint foldable = result.nbytes <= self.fold_limit
+        cdef Step step
+        instruction.parameters[0], instruction.parameters[1] = p, q
+        for operand in operands:
+            if not is_concrete(operand):
+                foldable = False
+                latest = max(latest, operand.storage.producer)
+
+        if foldable or result.nbytes == 0:
+            step = elementwise_step(instruction.result.size)
+            step.epilogue.instructions.append(instruction)
+            result.needed = True
+            self.run_now((step,))
+        else:
+            result.producer = self.find_owner(instruction, latest)
+            step = self.steps[result.producer]
+            step.epilogue.instructions.append(instruction)
+            step.epilogue.origins.append(self.origin)
+        return instruction.result
+
+    cdef Py_ssize_t find_owner(self, Instruction instruction, Py_ssize_t latest) except -1:
+        """An instruction can move up to the last step that it depends on, or join the latest program of all."""
+        cdef Py_ssize_t last = len(self.steps) - 1
+        if latest >= 0 and self.can_join(latest, instruction):
+            return latest
+        if last > latest and type(self.steps[last]) is ElementwiseStep and self.can_join(last, instruction):
+            return last
+        cdef Step step = elementwise_step(instruction.result.size)
+        step.origin = self.origin
+        self.steps.append(step)
+        return last + 1
+
+    cdef bint can_join(self, Py_ssize_t index, Instruction instruction) except -1:
+        cdef ElementwiseProgram program = (<Step>self.steps[index]).epilogue
+        cdef Tensor operand
+        if program is None or program.size != instruction.result.size or len(program.instructions) == MAX_INSTRUCTIONS:
+            return False
+        for operand in instruction.operands:
+            if not operand.storage.concrete and operand.storage.producer == index and not operand.is_whole():
+                return False  # it would read elements other than the ones just made
+        return True
+
+    def get_packed(self, function, tensors, arguments):
+        cdef Storage storage = (<Tensor?>tensors[0]).storage
+        return storage.prepared.get((function, view_signature(tensors), arguments)) if storage.prepared else None
+
+    def put_packed(self, function, tensors, arguments, result, maker):
+        cdef Storage storage = (<Tensor?>tensors[0]).storage
+        cdef Tensor tensor
+        for tensor in result if type(result) is tuple else (result,):
+            if tensor.storage is storage:
+                return False  # a mere view, which would keep its own storage alive for ever
+        if storage.prepared is None:
+            storage.prepared = {}
+        storage.prepared[function, view_signature(tensors), arguments] = result, maker
+        for tensor in tensors:
+            self.releaser.add(tensor.storage)
+        return True
+
+    def finish(self, list results, list carried, resume, bytes place, callback):
+        cdef Segment segment = Segment.__new__(Segment)
+        steps, self.steps = self.steps, None
+        self.releaser.flush()
+        segment.build(steps, len(self.inputs), results, carried, self.policy)
+        segment.resume, segment.callback = resume, callback
+        segment.key = place + view_signature(carried)
+        return segment
+
+
+cdef inline bint is_concrete(Tensor tensor) except -1:
+    if not tensor.storage.concrete and tensor.storage.producer == UNWRITTEN:
+        raise Fail("a step reads a tensor that nothing has written")
+    return tensor.storage.concrete
+
+
+cdef Instruction new_instruction(str name, Function function, operands):
+    """Broadcasts the operands, and lays the result out like the newest of the full-sized ones."""
+    cdef Instruction instruction = Instruction.__new__(Instruction)
+    cdef Tensor result = blank_tensor(function.row.result), operand, view, model = None
+    cdef int order[MAX_RANK]
+    cdef int i, axis
+    if len(operands) != function.arity:
+        raise Fail(f"{name} takes {function.arity} operands")
+    for i, operand in enumerate(operands):
+        if operand is None or operand.code != function.row.operands[i]:
+            raise InvalidArgument(f"{name} cannot combine {[str(getattr(x, 'dtype', None)) for x in operands]}")
+    broadcast_extents(result, operands)
+
+    for operand in operands:
+        if operand.size == result.size and operand.storage.nbytes >= operand.size * operand.itemsize:
+            if model is None or operand.storage.producer > model.storage.producer:
+                model = operand
+    for i in range(result.rank):
+        order[i] = i
+    if model is not None:
+        model.memory_order(order + result.rank - model.rank)
+        for i in range(result.rank - model.rank, result.rank):
+            order[i] += result.rank - model.rank
+    lay_out(result, order)
+
+    instruction.function, instruction.result, instruction.operands = function.row, result, []
+    for operand in operands:
+        view = operand.view()
+        for i in range(result.rank):
+            axis = order[i] - (result.rank - operand.rank)
+            view.append_axis(result.extents[order[i]],
+                             operand.byte_strides[axis] if axis >= 0 and operand.extents[axis] != 1 else 0)
+        instruction.operands.append(view)
+    return instruction
+
+
+cdef int broadcast_extents(Tensor result, operands) except -1:
+    cdef Tensor operand
+    cdef int axis, rank = 0
+    cdef Py_ssize_t extent, own
+    for operand in operands:
+        rank = max(rank, operand.rank)
+    for axis in range(-rank, 0):
+        extent = 1
+        for operand in operands:
+            own = operand.extents[operand.rank + axis] if operand.rank + axis >= 0 else 1
+            if own != 1 and extent != 1 and own != extent:
+                raise InvalidArgument(f"shapes {' and '.join([str(list(x.shape)) for x in operands])} do not broadcast")
+            if own != 1:
+                extent = own
+        result.append_axis(extent, 0)
+    return 0

@@ -1,0 +1,188 @@
+# A call: bind the inputs, then follow cached segments, going back to Python only to plan one that is missing.
+
+cdef enum:
+    SEGMENT_WEIGHT = 8  # what a segment takes beside its steps, counted in steps
+
+
+@cython.final
+cdef class PlanCache:
+    """A session's segments, of which the least recently used go first, and its idle arenas. The GIL guards both."""
+
+    cdef dict segments
+    cdef list arenas
+    cdef Py_ssize_t weight, capacity
+    cdef readonly int64_t hits, misses
+    cdef readonly Py_ssize_t arena_bytes, lower_bound
+    cdef bint keep_memory
+
+    def __init__(self, Py_ssize_t capacity, bint keep_memory=True):
+        self.segments, self.arenas, self.capacity, self.keep_memory = {}, [], capacity, keep_memory
+
+    def release_memory(self):
+        self.arenas.clear()
+
+    def __len__(self):
+        return len(self.segments)
+
+    cdef Segment find(self, key):
+        segment = self.segments.pop(key, None)
+        if segment is not None:
+            self.segments[key] = segment
+            self.hits += 1
+        return <Segment>segment
+
+    cdef int insert(self, key, Segment segment) except -1:
+        self.misses += 1
+        self.arena_bytes = max(self.arena_bytes, segment.memory.size)
+        self.lower_bound = max(self.lower_bound, segment.memory.lower_bound)
+        if self.segments.setdefault(key, segment) is segment:  # unless another thread was quicker
+            self.weight += SEGMENT_WEIGHT + len(segment.steps)
+        while self.weight > self.capacity and len(self.segments) > 1:
+            segment = self.segments.pop(next(iter(self.segments)))
+            self.weight -= SEGMENT_WEIGHT + len(segment.steps)
+        return 0
+
+
+@cython.final
+cdef class Runner:
+    """Runs one list of outputs of a graph."""
+
+    cdef PlanCache cache
+    cdef list inputs
+    cdef object plan, prepare
+    cdef bytes key
+    cdef int threads
+
+    def __init__(self, PlanCache cache not None, bytes key, list inputs, plan, prepare, threads):
+        self.cache, self.key, self.inputs, self.plan, self.prepare = cache, key, inputs, plan, prepare
+        self.threads = min(threads, ORTLET_MAX_THREADS)
+
+    def run(self, feeds, Flag terminate=None, list profile=None):
+        cdef list values = self.take_feeds(feeds, False) if type(feeds) is dict else None
+        if values is None:
+            values = self.take_feeds(self.prepare(feeds), True)
+            if values is None:
+                raise Fail("the inputs were prepared wrongly")
+        cdef Arena arena = self.cache.arenas.pop() if self.cache.arenas else Arena.__new__(Arena)
+        try:
+            return self.follow(values, arena, terminate, profile)
+        finally:
+            if self.cache.keep_memory:
+                arena.end_call()
+                self.cache.arenas.append(arena)
+
+    cdef list take_feeds(self, dict feeds, bint prepared):
+        """The inputs in order, or None if any needs checking or converting."""
+        cdef list values = []
+        cdef Py_ssize_t taken = 0
+        cdef int code
+        for name, code, default in self.inputs:
+            value = feeds.get(name)
+            if value is None:
+                value = default
+            else:
+                taken += 1
+                if type(value) is Tensor:
+                    value = value if (<Tensor>value).code == code or prepared else None
+                elif not prepared:
+                    value = borrow_tensor(value, code)
+            if value is None:
+                return None
+            values.append(value)
+        return values if taken == len(feeds) else None
+
+    cdef list follow(self, list values, Arena arena, Flag terminate, list profile):
+        cdef list slots = [None]
+        cdef list keepalive = []  # owners of the objects that uncounted references may point at
+        cdef Segment segment = None
+        cdef Signature signature = Signature.__new__(Signature)
+        admit(values, slots, keepalive, signature)
+        key = (self.key, signature.finish())
+        while True:
+            if terminate is not None and terminate.value:
+                raise Fail("the run was terminated")
+            previous, segment = segment, self.cache.find(key)
+            if segment is None:
+                segment = <Segment?>self.plan(None if previous is None else (<Segment>previous).resume, values)
+                self.cache.insert(key, segment)
+            if segment.has_references:
+                keepalive.append(segment)
+            segment.run(slots, arena, self.threads, terminate, profile)
+            values = [bind(result, slots) for result in segment.results]
+            if segment.resume is None:
+                return values
+
+            PyErr_CheckSignals()
+            slots = [None] + [slots[<Py_ssize_t>slot] for slot in segment.carried_slots]
+            signature.length = 0
+            if segment.callback is None:
+                for value in values:
+                    signature.write_content(value)
+            else:
+                values = list(segment.callback(*values))
+                admit(values, slots, keepalive, signature)
+            key = (segment.key, signature.finish())
+
+
+cdef int admit(values, list slots, list keepalive, Signature signature) except -1:
+    """Makes concrete values the next inputs of a segment, which is keyed by their shapes."""
+    cdef Tensor tensor
+    signature.write_number(-1 - len(values))
+    for value in values:
+        if type(value) is tuple:
+            admit(value, slots, keepalive, signature)
+        elif value is None:
+            signature.write_number(0)
+        else:
+            tensor = compact(<Tensor?>value)
+            signature.write_shape(tensor)
+            slots.append(tensor.storage)
+            if holds_references(tensor.code):
+                keepalive.append(tensor)
+    return 0
+
+
+cdef Tensor compact(Tensor tensor):
+    """A concrete tensor, copied if it is not the whole of its storage."""
+    cdef const char *data = tensor.data()
+    cdef StridedLoop loop
+    if tensor.is_whole():
+        return tensor
+    cdef Tensor copy = dense_tensor(tensor.code, tensor.shape, None)
+    copy.storage.allocate()
+    copy.storage.referents = tensor.storage.referents
+    tensor.loop_over(&loop, 0, tensor.rank)
+    loop_gather(&loop, data, 0, tensor.size, tensor.itemsize, copy.storage.data)
+    return copy
+
+
+cdef Tensor borrow_tensor(source, int code):
+    """A tensor over another object's buffer, or None unless that is dense, aligned and of the given type."""
+    cdef Storage storage
+    cdef int axis
+    if code not in native_formats or not PyObject_CheckBuffer(source):
+        return None
+    try:
+        storage = borrow_storage(source, PyBUF_RECORDS_RO)
+    except (BufferError, ValueError):  # NumPy's way of saying that a type has no buffer
+        return None
+    cdef Tensor tensor = blank_tensor(code)
+    cdef const char *format = storage.loan.format if storage.loan.format != NULL else <char *>"B"
+    if format[0] == c"<" or format[0] == c"=" or format[0] == c"@":
+        format += 1
+    if (format[0] == 0 or format[1] != 0 or strchr(<bytes>native_formats[code], format[0]) == NULL
+            or storage.loan.itemsize != tensor.itemsize or <uintptr_t>storage.data % tensor.itemsize
+            or not PyBuffer_IsContiguous(&storage.loan, c"C")):
+        return None
+    for axis in range(storage.loan.ndim):
+        tensor.append_axis(storage.loan.shape[axis], 0)
+    lay_out(tensor, NULL)
+    tensor.storage = storage
+    return tensor
+
+
+# The struct codes that may stand for each type, given the right size.
+cdef dict native_formats = {
+    FLOAT: b"f", DOUBLE: b"d", DType.FLOAT16: b"e", BOOL: b"?", INT8: b"b", UINT8: b"B", INT16: b"h", UINT16: b"H",
+    INT32: b"il", UINT32: b"IL", INT64: b"lq", UINT64: b"LQ",
+}

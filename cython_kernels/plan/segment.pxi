@@ -1,0 +1,178 @@
+# Segments: flat lists of steps, each with its own arena layout.
+
+cdef struct Policy:
+    # The parts of ortlet.runtime.settings.Settings that shape a segment.
+    int threads
+    bint one_block, reuse_memory, parallel
+
+
+@cython.final
+@cython.no_gc
+cdef class Flag:
+    """Set from any thread to stop the calls that watch it."""
+
+    cdef public bint value
+
+
+@cython.final
+cdef class Segment:
+    """Immutable. It ends the call with its results, or leads to another segment that depends on them."""
+
+    cdef readonly list steps
+    cdef MemoryPlan memory
+    cdef bint one_block
+    cdef Storage step_table  # the steps again, for the loop that has no GIL
+    cdef Py_ssize_t input_count  # the slots are the arena, the inputs, the fresh, and any values that lie apart
+    cdef list fresh  # the planned storages that outlive the segment
+    cdef list results
+    cdef bint has_references  # whether it has constant strings, which later segments may point at
+
+    cdef object resume  # None, or the state from which the planner goes on
+    cdef bytes key  # equal for equal states
+    cdef list carried_slots  # the first inputs of the next segment
+    cdef object callback  # None, or a function of the results whose own results are the other inputs
+
+    @property
+    def arena_bytes(self):
+        return self.memory.size
+
+    @property
+    def lower_bound(self):
+        return self.memory.lower_bound
+
+    def layout(self):
+        return [(v.first, v.last, v.position, v.nbytes) for v in self.memory.values[:self.memory.count]]
+
+    cdef int build(self, list steps, Py_ssize_t input_count, list results, list carried, Policy policy) except -1:
+        cdef Tensor tensor
+        self.input_count, self.fresh, self.results = input_count, [], results
+        for tensor in flatten(results + carried, []):
+            if not is_concrete(tensor) and tensor.storage.producer != SEGMENT_INPUT and not tensor.storage.needed:
+                self.fresh.append(tensor.storage)
+                tensor.storage.needed, tensor.storage.slot = True, input_count + len(self.fresh)
+        self.carried_slots = list({tensor.storage.slot: None for tensor in carried if not tensor.storage.concrete})
+
+        self.keep_needed(steps)
+        if policy.reuse_memory:
+            self.steps = fuse_tiles(self.steps, policy.threads)
+        if policy.parallel and policy.threads > 1:
+            self.steps = form_parallel_groups(self.steps)
+        self.place_values(policy)
+        self.step_table = pointer_table(self.steps)
+        return 0
+
+    cdef int keep_needed(self, list steps) except -1:
+        """Goes backwards, so that each step is sealed knowing which of its results are read."""
+        cdef Step step
+        cdef Tensor tensor
+        self.steps = []
+        for step in reversed(steps):
+            if step.is_needed():
+                step.seal()
+                self.steps.append(step)
+                for tensor in step.reads:
+                    if not tensor.storage.concrete:
+                        tensor.storage.needed = True
+                        tensor.storage.readers += 1
+                    elif holds_references(tensor.code):
+                        self.has_references = True
+        self.steps.reverse()
+        return 0
+
+    cdef int place_values(self, Policy policy) except -1:
+        cdef Storage storage
+        self.memory, self.one_block = MemoryPlan.__new__(MemoryPlan), policy.one_block
+        storages = self.memory.find_lifetimes(self.steps, policy.reuse_memory)
+        self.memory.place()
+        for storage in storages:
+            if self.one_block:
+                storage.position = self.memory.values[storage.position].position
+            else:
+                storage.slot, storage.position = 1 + self.input_count + len(self.fresh) + storage.position, 0
+        return 0
+
+    cdef int run(self, list slots, Arena arena, int threads, Flag terminate, list profile) except -1:
+        """`slots` has a placeholder for the arena and then the inputs. The fresh storages are added to it."""
+        cdef Storage storage, times = None
+        cdef Py_ssize_t i, done, count = len(self.steps)
+        if len(slots) != self.input_count + 1:
+            raise Fail(f"a segment that takes {self.input_count} inputs was given {len(slots) - 1}")
+        for storage in self.fresh:
+            slots.append(allocated_storage(storage.nbytes))
+        if count == 0:
+            return 0
+
+        cdef Py_ssize_t block_bytes = self.memory.size if self.one_block else 0
+        cdef Py_ssize_t apart = 0 if self.one_block else self.memory.count
+        cdef char *memory = arena.reserve(checked_add(block_bytes, (len(slots) + apart) * sizeof(char *)))
+        cdef Call call = Call(<char **>(memory + block_bytes), NULL, threads, NULL, NULL, [0, 0])
+        cdef char **apart_bases = call.bases + len(slots)
+        memset(apart_bases, 0, apart * sizeof(char *))
+        call.bases[ARENA_SLOT] = memory
+        for i in range(1, len(slots)):
+            call.bases[i] = (<Storage>slots[i]).data
+        if profile is not None:
+            times = allocated_storage((count + 1) * sizeof(int64_t))
+
+        with nogil:
+            done = self.run_steps(&call, count, apart_bases, terminate,
+                                  <int64_t *>times.data if times is not None else NULL)
+        if done < count:
+            check_fault(&call)
+            raise Fail("the run was terminated" if terminate is not None and terminate.value else "out of memory")
+        if profile is not None:
+            for i in range(count):
+                profile.append((self.steps[i], (<int64_t *>times.data)[i], (<int64_t *>times.data)[i + 1]))
+        return 0
+
+    cdef Py_ssize_t run_steps(self, Call *call, Py_ssize_t count, char **apart_bases, Flag terminate,
+                              int64_t *times) noexcept nogil:
+        """Returns how many succeeded."""
+        cdef PyObject **steps = <PyObject **>self.step_table.data
+        cdef Py_ssize_t done = 0, begun = 0, ended = 0
+        if times != NULL:
+            times[0] = nanoseconds()
+        while done < count and (terminate is None or not terminate.value):
+            if not (self.one_block or self.memory.allocate_apart(apart_bases, done, &begun)):
+                break
+            call.step = steps[done]
+            (<Step>steps[done]).run(call)
+            if call.fault != NULL:
+                break
+            if not self.one_block:
+                self.memory.free_apart(apart_bases, done, &ended)
+            done += 1
+            if times != NULL:
+                times[done] = nanoseconds()
+        if not self.one_block:
+            self.memory.free_apart(apart_bases, count, &ended)
+        return done
+
+
+cdef inline int64_t nanoseconds() noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return <int64_t>now.tv_sec * 1000000000 + now.tv_nsec
+
+
+cdef list flatten(values, list tensors):
+    """Values are tensors, tuples of values (sequences), or None."""
+    for value in values:
+        if type(value) is tuple:
+            flatten(value, tensors)
+        elif value is not None:
+            tensors.append(<Tensor?>value)
+    return tensors
+
+
+cdef bind(value, list slots):
+    """A planned value, over the memory that this call gave it."""
+    if type(value) is tuple:
+        return tuple([bind(element, slots) for element in value])
+    if value is None:
+        return None
+    cdef Tensor tensor = <Tensor>value
+    if not tensor.storage.concrete:
+        tensor = tensor.with_storage(slots[tensor.storage.slot])
+    # Steps move references without counting them, so the result must take its own.
+    return tensor_of_values(tensor.code, tensor.shape, tensor.values()) if holds_references(tensor.code) else tensor

@@ -1,0 +1,162 @@
+# Picking by index. One way to say where the picks are serves every gather and scatter.
+
+cdef enum:
+    PICK_BLOCK = 256  # picks that are located before any is moved
+    PICK_BLOCK_ELEMENTS = 4096  # and how much they may hold, so that the epilogue finds it in the cache
+
+
+cdef struct Coordinates:
+    # A run of them along one axis of the table, with distances in bytes.
+    const char *first
+    Py_ssize_t stride, extent, step
+    bint wraps
+
+
+cdef class PickStep(Step):
+    """Pairs slices of a table with those of a dense tensor: dense[p] goes with table[p[follows], indices[p]].
+
+    `indices` has a last axis of coordinates, and p runs over its others, of which `follows` lists those that the
+    table's first axes go along. A negative coordinate counts from the end if `wraps`, and is otherwise a fault.
+    """
+
+    cdef Tensor table, indices
+    cdef StridedLoop bases, coordinates, slice
+    cdef int first_indexed, indexed
+    cdef bint wraps
+
+    cdef int pair(self, Tensor table, Tensor indices, Tensor dense, follows, bint wraps) except -1:
+        cdef Py_ssize_t base_steps[MAX_RANK]
+        cdef Py_ssize_t extent
+        cdef int i, axis, last = indices.rank - 1
+        cdef bint merges
+        if indices.code != INT64 and indices.code != INT32:
+            raise InvalidArgument(f"indices must be int32 or int64, not {indices.dtype}")
+        require(last >= 0 and indices.extents[last] <= table.rank - len(follows), self, "an axis for each coordinate")
+        self.table, self.indices, self.wraps = table, indices, wraps
+        self.first_indexed, self.indexed = len(follows), indices.extents[last]
+        require(dense.code == table.code and dense.contiguous() and
+                dense.shape == indices.shape[:last] + table.shape[self.first_indexed + self.indexed:],
+                self, "a dense slice for each index")
+
+        memset(base_steps, 0, sizeof(base_steps))
+        for i, axis in enumerate(follows):
+            require(0 <= axis < last and indices.extents[axis] <= table.extents[i], self, "a table for every pick")
+            base_steps[axis] += table.byte_strides[i]
+        loop_begin(&self.bases)
+        loop_begin(&self.coordinates)
+        for axis in range(last):
+            extent = indices.extents[axis]
+            merges = (self.bases.strides[self.bases.rank - 1] == extent * base_steps[axis] and
+                      self.coordinates.strides[self.coordinates.rank - 1] == extent * indices.byte_strides[axis])
+            loop_nest(&self.bases, extent, base_steps[axis], merges)
+            loop_nest(&self.coordinates, extent, indices.byte_strides[axis], merges)
+        table.loop_over(&self.slice, self.first_indexed + self.indexed, table.rank)
+        self.cost = 4.0 * dense.size + 16.0 * self.bases.size
+        return 0
+
+    @cython.final
+    cdef Py_ssize_t locate(self, Call *call, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t *offsets) noexcept nogil:
+        """Finds the table's slices for the next block of picks. Returns how many, or 0 after a fault."""
+        cdef Py_ssize_t count = min(stop - start, PICK_BLOCK, divide_up(PICK_BLOCK_ELEMENTS, self.slice.size))
+        cdef Py_ssize_t i, run, done = 0, base_stride = self.bases.strides[self.bases.rank - 1]
+        cdef Cursor base, coordinate
+        cdef Coordinates given
+        cdef int axis
+        given.stride, given.wraps = self.coordinates.strides[self.coordinates.rank - 1], self.wraps
+        cursor_seek(&base, &self.bases, start)
+        cursor_seek(&coordinate, &self.coordinates, start)
+        while done < count:
+            run = min(count - done, cursor_run(&base, &self.bases))
+            given.first = address(self.indices, call) + coordinate.offset
+            for i in range(run):
+                offsets[done + i] = base.offset + i * base_stride
+            for axis in range(self.first_indexed, self.first_indexed + self.indexed):
+                given.extent, given.step = self.table.extents[axis], self.table.byte_strides[axis]
+                if not (add_coordinates(call, given, True, run, offsets + done) if self.indices.code == INT64 else
+                        add_coordinates(call, given, False, run, offsets + done)):
+                    return 0
+                given.first += self.indices.byte_strides[self.indices.rank - 1]
+            cursor_advance(&base, &self.bases, run)
+            cursor_advance(&coordinate, &self.coordinates, run)
+            done += run
+        return count
+
+
+cdef inline bint add_coordinates(Call *call, Coordinates given, bint wide, Py_ssize_t count,
+                                 Py_ssize_t *offsets) noexcept nogil:
+    cdef int64_t index, place, wrap = given.extent if given.wraps else 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        place = index = (<const int64_t *>given.first)[0] if wide else (<const int32_t *>given.first)[0]
+        if <uint64_t>place >= <uint64_t>given.extent:
+            place = index + wrap if index < 0 else -1
+            if place < 0:
+                report_fault(call, "index {} is outside an axis of size {}", index, given.extent)
+                return False
+        offsets[i] += place * given.step
+        given.first += given.stride
+    return True
+
+
+@cython.final
+cdef class GatherStep(PickStep):
+    """y[p] = x[p[follows], indices[p]]"""
+
+    def __init__(self, Tensor x not None, Tensor indices not None, Tensor y not None, follows, bint wraps):
+        self.connect([x, indices], [y])
+        self.pair(x, indices, y, follows, wraps)
+        self.units = self.bases.size
+        self.allow_epilogue()
+
+    cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t offsets[PICK_BLOCK]
+        cdef Py_ssize_t i, count, itemsize = self.table.itemsize, size = self.slice.size, nbytes = size * itemsize
+        cdef const char *x = address(self.table, call)
+        cdef char *y
+        while start < stop:
+            count = self.locate(call, start, stop, offsets)
+            if count == 0:
+                return
+            y = address(self.output, call) + start * nbytes
+            if not loop_is_dense(&self.slice, itemsize):
+                for i in range(count):
+                    loop_gather(&self.slice, x + offsets[i], 0, size, itemsize, y + i * nbytes)
+            elif nbytes == 4:  # a constant size makes each copy a move
+                copy_slices(count, 4, x, offsets, y)
+            elif nbytes == 8:
+                copy_slices(count, 8, x, offsets, y)
+            elif nbytes == 1:
+                copy_slices(count, 1, x, offsets, y)
+            elif nbytes == 12:  # a pixel of three floats
+                copy_slices(count, 12, x, offsets, y)
+            else:
+                copy_slices(count, nbytes, x, offsets, y)
+            self.finish(call, frame, start * size, count * size)
+            start += count
+
+
+cdef inline void copy_slices(Py_ssize_t count, Py_ssize_t nbytes, const char *x, const Py_ssize_t *offsets,
+                             char *y) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(y + i * nbytes, x + offsets[i], nbytes)
+
+
+@cython.final
+cdef class PositionsStep(Step):
+    """y[i] = start + i * step, wrapping on overflow."""
+
+    cdef uint64_t start, step
+
+    def __init__(self, Tensor y not None, int64_t start, int64_t step):
+        self.connect([], [y])
+        require(is_dense(y, INT64, 1), self, "a dense vector of int64")
+        self.start, self.step, self.units, self.cost = start, step, y.size, 4.0 * y.size
+        self.allow_epilogue()
+
+    cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef uint64_t *y = <uint64_t *>address(self.output, call)
+        cdef Py_ssize_t i
+        for i in range(start, stop):
+            y[i] = self.start + i * self.step
+        self.finish(call, frame, start, stop - start)

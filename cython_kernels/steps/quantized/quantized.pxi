@@ -1,0 +1,184 @@
+# Steps on quantized tensors.
+
+cdef extern from "ukernels/quantized.h" nogil:
+    enum:
+        ORTLET_MAX_PANEL_WIDTH
+        ORTLET_DEPTHWISE_COLUMNS
+        ORTLET_SIGN_BIT
+    struct ortlet_requantization:
+        const float *scales
+        uint8_t zero, flip
+
+    struct ortlet_panel:
+        int8_t *weights
+    void ortlet_survey_panel(ortlet_panel *panel, size_t depth, size_t width, size_t depth_group)
+    struct ortlet_integer_gemm:
+        size_t rows, columns, width, run_count, c_stride
+        const uint8_t **a
+        const ortlet_run *runs
+        int32_t a_zero
+        const ortlet_panel *w
+        const ortlet_panel *next_w
+        const int32_t *bias
+        ortlet_requantization output
+        void *c
+
+    struct ortlet_byte_window:
+        const uint8_t *x
+        ptrdiff_t height, width, channels, output_width
+        ortlet_window_axis down, across
+        uint8_t outside
+        const int8_t *w
+        const int32_t *offsets
+        ortlet_requantization output
+    ctypedef void (*ortlet_byte_window_kernel)(const ortlet_byte_window *, ptrdiff_t row, uint8_t *y) noexcept nogil
+
+    struct ortlet_low_bit_weights:
+        const uint32_t *words
+        const float *scales
+        const float *zeros
+        size_t width, bits, block_size
+    struct ortlet_rounded_rows:
+        const int8_t *values
+        const float *scales
+        const float *sums
+        size_t rows, blocks
+
+    struct ortlet_integer_kernels:
+        void (*multiply)(const ortlet_integer_gemm *) noexcept nogil
+        ortlet_byte_window_kernel depthwise
+        void (*multiply_low_bit)(const ortlet_low_bit_weights *, const ortlet_rounded_rows *, float *y) noexcept nogil
+        size_t panel_vectors, tile_rows, depth_group
+        bint signed_inputs
+
+    struct ortlet_quantized_kernels:
+        const ortlet_elementwise *elementwise
+        void (*widen_range)(size_t n, const float *x, float *range) noexcept nogil
+        ortlet_byte_window_kernel maximum
+        void (*expand)(const ortlet_low_bit_weights *, size_t first, size_t count, float *y) noexcept nogil
+        void (*multiply_row)(const ortlet_low_bit_weights *, size_t depth, const float *a, float *y) noexcept nogil
+
+cdef extern from "math.h" nogil:
+    float round_half_to_even "rintf"(float x)
+
+cdef enum:
+    LOOKUP_BLOCK = 4096
+
+
+def integer_kernel_info():
+    choose_kernels()
+    return dtypes[kernel_input_code()], kernels.integer.depth_group, kernels.lanes, ORTLET_DEPTHWISE_COLUMNS
+
+
+cdef inline int kernel_input_code() noexcept nogil:
+    return INT8 if kernels.integer.signed_inputs else UINT8
+
+
+cdef inline bint is_bytes(Tensor tensor) noexcept:
+    return tensor.code == UINT8 or tensor.code == INT8
+
+
+cdef inline bint is_zero_point(Tensor tensor) noexcept:
+    return tensor is not None and is_bytes(tensor) and tensor.size == 1
+
+
+cdef inline bint is_vector(Tensor tensor, int code, Py_ssize_t size) noexcept:
+    return tensor is not None and tensor.code == code and tensor.size == size and tensor.contiguous()
+
+
+cdef inline uint8_t sign_flip(int code) noexcept nogil:
+    """What turns a byte of this type into the uint8 that is as far up its range, and back."""
+    return ORTLET_SIGN_BIT if code == INT8 else 0
+
+
+cdef inline uint8_t unsigned_zero_point(Tensor zero, Call *call) noexcept nogil:
+    return <uint8_t>address(zero, call)[0] ^ sign_flip(zero.code)
+
+
+cdef inline int32_t input_zero_point(Tensor zero, Call *call) noexcept nogil:
+    """In the type that the integer kernels read, whichever it is given in."""
+    return <int32_t>unsigned_zero_point(zero, call) - sign_flip(kernel_input_code())
+
+
+cdef class RequantizingStep(Step):
+    """A step that may turn its sums into bytes, of the type of its zero point."""
+
+    cdef Tensor scales, output_zero  # None if it does not
+    cdef uint8_t flip
+
+    cdef int seal(self) except -1:
+        if self.scales is not None:
+            self.flip = sign_flip(self.output_zero.code) ^ (ORTLET_SIGN_BIT if self.absorb_flip() else 0)
+        return Step.seal(self)
+
+    cdef bint absorb_flip(self) except -1:
+        """If the result is only wanted with its sign bits flipped, for the next kernel, it is written that way."""
+        cdef ElementwiseProgram program = self.epilogue
+        if program is None or program.head.needed or program.drop_unused().get(program.head) != 1:
+            return False
+        cdef Instruction first = program.instructions[0]
+        if strcmp(first.function.name, "flip_sign_bit") != 0 or (<Tensor>first.operands[0]).storage is not program.head:
+            return False
+        del program.instructions[0]
+        program.owner_output, program.head = first.result, first.result.storage
+        return True
+
+    @cython.final
+    cdef ortlet_requantization requantization(self, Call *call) noexcept nogil:
+        if self.scales is None:
+            return ortlet_requantization(NULL, 0, 0)
+        return ortlet_requantization(floats(self.scales, call), unsigned_zero_point(self.output_zero, call), self.flip)
+
+
+include "integer_gemm.pxi"
+include "byte_window.pxi"
+include "low_bit_gemm.pxi"
+
+
+@cython.final
+cdef class QuantizationRangeStep(Step):
+    """The scale and the zero point with which uint8 covers zero and all of x."""
+
+    cdef Tensor x, zero
+
+    def __init__(self, Tensor x not None, Tensor scale not None, Tensor zero not None):
+        self.connect([x], [scale, zero])
+        require(is_vector(x, FLOAT, x.size) and is_vector(scale, FLOAT, 1) and is_vector(zero, UINT8, 1), self,
+                "dense floats and two scalars")
+        self.x, self.zero, self.units, self.cost = x, zero, 1, 2.0 * x.size
+
+    cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef float bounds[2]
+        cdef float levels = 255
+        bounds[0] = bounds[1] = 0
+        kernels.quantized.widen_range(self.x.size, floats(self.x, call), bounds)
+        cdef float scale = (bounds[1] - bounds[0]) / levels if bounds[1] > bounds[0] else 1
+        cdef float zero = round_half_to_even(-bounds[0] / scale)
+        floats(self.output, call)[0] = scale
+        address(self.zero, call)[0] = <char><uint8_t>(min(zero, levels) if zero > 0 else 0)
+
+
+@cython.final
+cdef class LookupStep(Step):
+    """y = table[x], with each byte of x taken as unsigned."""
+
+    cdef Tensor x, table
+
+    def __init__(self, Tensor x not None, Tensor table not None, Tensor y not None):
+        self.connect([x, table], [y])
+        require(is_bytes(x) and is_bytes(y) and is_vector(x, x.code, y.size) and is_vector(table, y.code, 256)
+                and y.is_whole(), self, "dense bytes and an entry for each value")
+        self.x, self.table, self.units, self.cost = x, table, divide_up(y.size, LOOKUP_BLOCK), 16.0 * y.size
+        self.allow_epilogue()
+
+    cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef const uint8_t *x = <const uint8_t *>address(self.x, call)
+        cdef const char *table = address(self.table, call)
+        cdef char *y = address(self.output, call)
+        cdef Py_ssize_t i, unit, first, count
+        for unit in range(start, stop):
+            first = unit * LOOKUP_BLOCK
+            count = min(LOOKUP_BLOCK, self.x.size - first)
+            for i in range(first, first + count):
+                y[i] = table[x[i]]
+            self.finish(call, frame, first, count)

@@ -1,0 +1,1 @@
+"""What the other packages share: arrays, ONNX's messages, and writing files."""

@@ -1,0 +1,1 @@
+"""The conversion from end to end, and the check of its result."""

@@ -1,0 +1,146 @@
+"""From ONNX to ORT format: import, lower, optimize, select, write."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ortlet.errors import InvalidArgument
+from ortlet.graph.ir import Graph, Model
+from ortlet.optimize.actions import OPTIMIZERS
+from ortlet.optimize.prune import remove_unused_initializers
+from ortlet.plan.registry import require_supported
+from ortlet_full import passes, selectors
+from ortlet_full.common.files import write_atomically
+from ortlet_full.converter.choices import LEVELS, STYLES
+from ortlet_full.onnx_io import Source, import_model, source_path
+from ortlet_full.ort_writer import write_model
+from ortlet_full.passes.widening import widen_float16, widen_unloadable_constants
+from ortlet_full.schemas.inference import infer_missing_types
+
+
+class Conversion(NamedTuple):
+    data: memoryview
+    external_bytes: int  # of the source, in other files
+    nodes_before: int
+    nodes_after: int
+    simplified: Counter[str]  # by pass
+    fused: Counter[str]  # by action: applied in the Fixed style, saved in the Runtime style
+
+
+def convert(
+    source: Source,
+    destination: str | os.PathLike[str],
+    style: str = "fixed",
+    *,
+    level: str = "all",
+    disabled_optimizers: Iterable[str] = (),
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    allow_unknown_operators: bool = False,
+) -> None:
+    """Optimizes an ONNX model and saves it in ORT format.
+
+    Args:
+        source: The model's path, its bytes or a `ModelProto`. A model with external data needs its path.
+        destination: The file to write. If conversion fails, an older file there stays as it was.
+        style: `"fixed"` applies fusions now. `"runtime"` saves them in the file, to be replayed when it is loaded.
+        level: `"disable"`, `"basic"`, `"extended"` or `"all"`.
+        disabled_optimizers: The names of passes to leave out.
+        input_shapes: Fixed shapes for some of the inputs, by name.
+        allow_unknown_operators: Keeps operators that ortlet lacks, for a custom operator or a provider to run.
+
+    Raises:
+        OrtletError: The source is not a valid model, or it needs operators that ortlet lacks.
+    """
+    require_distinct(source, Path(destination))
+    conversion = run_conversion(
+        source, style, level, disabled_optimizers, input_shapes, allow_unknown_operators=allow_unknown_operators
+    )
+    write_atomically(Path(destination), conversion.data)
+
+
+def convert_to_bytes(
+    source: Source,
+    style: str = "fixed",
+    *,
+    level: str = "all",
+    disabled_optimizers: Iterable[str] = (),
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    allow_unknown_operators: bool = False,
+) -> bytes:
+    """Does what `convert` does, but returns the file's content."""
+    conversion = run_conversion(
+        source, style, level, disabled_optimizers, input_shapes, allow_unknown_operators=allow_unknown_operators
+    )
+    return bytes(conversion.data)
+
+
+def run_conversion(
+    source: Source,
+    style: str,
+    level: str,
+    disabled_optimizers: Iterable[str],
+    input_shapes: Mapping[str, Sequence[int]] | None,
+    on_stage: Callable[[str], object] = lambda stage: None,
+    allow_unknown_operators: bool = False,
+) -> Conversion:
+    style, level = _choice("style", style, STYLES), _choice("level", level, LEVELS)
+    disabled = _disabled(disabled_optimizers)
+    on_stage("reading")
+    model, declarations, external_bytes = import_model(source, input_shapes or {})
+    graph, nodes_before = model.graph, _count_nodes(model.graph)
+    on_stage("optimizing")
+    widen_float16(model)
+    simplified = Counter[str]() if level == "disable" else passes.optimize(model, declarations, disabled)
+    declarations.restore(graph)
+    fused = _fuse(model, style, frozenset(OPTIMIZERS) if level in ("disable", "basic") else disabled)
+    remove_unused_initializers(graph)
+    if not allow_unknown_operators:
+        require_supported(graph)
+    infer_missing_types(graph, model.opsets)
+    on_stage("writing")
+    conversion = Conversion(write_model(model), external_bytes, nodes_before, _count_nodes(graph), simplified, fused)
+    graph.clear()
+    return conversion
+
+
+def require_distinct(source: Source, destination: Path) -> None:
+    origin = source_path(source)
+    if origin is not None and origin.exists() and destination.exists() and destination.samefile(origin):
+        raise InvalidArgument(
+            f"{str(destination)!r} is the source itself; `ortlet convert --in-place` replaces a model"
+        )
+
+
+def _fuse(model: Model, style: str, disabled: frozenset[str]) -> Counter[str]:
+    """4-bit weights are widened last, since a fusion may have a smaller form for them."""
+    if style == "fixed":
+        fused = selectors.apply_selections(model.graph, opset=model.opsets.get(""), disabled=disabled)
+        widen_unloadable_constants(model)
+        return fused
+    selectors.save_selections(model.graph, disabled=disabled)
+    if widen_unloadable_constants(model):
+        selectors.save_selections(model.graph, disabled=disabled)  # the records must describe the graph as it is saved
+    return Counter(record.action for graph in model.graph.walk() for record in graph.records)
+
+
+def _choice(what: str, given: str, choices: Sequence[str]) -> str:
+    if not isinstance(given, str) or given.lower() not in choices:
+        raise InvalidArgument(f"the {what} must be one of {', '.join(choices)}, not {given!r}")
+    return given.lower()
+
+
+def _disabled(names: Iterable[str]) -> frozenset[str]:
+    disabled = frozenset([names] if isinstance(names, str) else names)
+    known = passes.PASS_NAMES.union(OPTIMIZERS)
+    for name in sorted(disabled - known):
+        warnings.warn(f"there is no optimizer {name!r} to disable; there are {', '.join(sorted(known))}", stacklevel=4)
+    return disabled
+
+
+def _count_nodes(graph: Graph) -> int:
+    return sum(len(part.nodes) for part in graph.walk())

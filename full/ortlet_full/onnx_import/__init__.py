@@ -1,6 +1,0 @@
-"""From ONNX to ortlet's graph."""
-
-from ortlet_full.onnx_import.model import import_model
-from ortlet_full.onnx_import.source import Source, Supplied, source_path
-
-__all__ = ["Source", "Supplied", "import_model", "source_path"]

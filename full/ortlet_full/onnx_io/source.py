@@ -1,0 +1,92 @@
+"""Gets an ONNX message from whatever the caller has."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from onnx import ModelProto, checker, defs, shape_inference, version_converter
+
+from ortlet._core import Tensor
+from ortlet.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, Unsupported
+from ortlet.format.reader import is_ort
+from ortlet.format.source import IR_VERSION_TAG, describe_non_model, open_model_bytes
+from ortlet_full.common.protos import identifier
+
+
+class Supplied(NamedTuple):
+    """A model, and tensors to take in place of some of its external data, by their initializers' names."""
+
+    model: str | bytes
+    tensors: Mapping[str, Tensor]
+
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto | Supplied
+
+OLDEST_OPSET = 7
+
+
+def source_path(source: Source) -> Path | None:
+    if isinstance(source, Supplied):
+        source = source.model
+    return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def load_proto(source: Source) -> ModelProto:
+    """External data is left where it is."""
+    if isinstance(source, Supplied):
+        source = source.model
+    if isinstance(source, ModelProto):
+        if not source.HasField("graph"):
+            raise InvalidGraph("the model has no graph")
+        return source
+    path = source_path(source)
+    subject = repr(str(path)) if path else "the data"
+    data = memoryview(open_model_bytes(source)[0])
+    if is_ort(data):
+        raise InvalidArgument(f"{subject} is in ORT format already; conversion needs an ONNX model")
+    proto = ModelProto()
+    try:
+        proto.ParseFromString(data)
+    except DecodeError:
+        proto.Clear()
+    if proto.HasField("graph") and proto.opset_import:
+        return proto
+    if data[:1] == IR_VERSION_TAG:
+        raise InvalidProtobuf(f"{subject} starts as an ONNX model does, but is cut short or damaged")
+    raise InvalidProtobuf(f"{subject} is not an ONNX model: {describe_non_model(data)}")
+
+
+def canonical_domain(domain: str) -> str:
+    return "" if domain == "ai.onnx" else identifier(domain)
+
+
+def opsets_of(proto: ModelProto) -> dict[str, int]:
+    """A domain that only a local function imports counts too, since functions are inlined."""
+    imports = [entry for owner in (*proto.functions, proto) for entry in owner.opset_import]
+    for entry in imports:
+        if not 0 <= entry.version < 2**31:
+            raise InvalidGraph(f"the model imports version {entry.version} of domain {entry.domain!r}")
+    return {canonical_domain(entry.domain): entry.version for entry in imports}
+
+
+def with_supported_opset(proto: ModelProto) -> ModelProto:
+    opset = opsets_of(proto).get("", OLDEST_OPSET)
+    if opset > defs.onnx_opset_version():
+        raise Unsupported(f"the model has opset {opset}, but the installed onnx knows only {defs.onnx_opset_version()}")
+    if opset >= OLDEST_OPSET or all(canonical_domain(node.domain) for node in proto.graph.node):
+        return proto
+    try:
+        return version_converter.convert_version(proto, OLDEST_OPSET)
+    except (
+        RuntimeError,
+        version_converter.ConvertError,
+        checker.ValidationError,
+        shape_inference.InferenceError,
+    ) as error:
+        raise Unsupported(
+            f"the model has opset {opset}, and onnx could not raise it to {OLDEST_OPSET}: {error}"
+        ) from None

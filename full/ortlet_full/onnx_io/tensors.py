@@ -1,0 +1,89 @@
+"""Reads tensors: inline, sparse, or in a file beside the model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from onnx import GraphProto, SparseTensorProto, TensorProto, numpy_helper
+
+from ortlet._core import Tensor
+from ortlet.base.bit_packing import packed_size
+from ortlet.base.dtype import STRING
+from ortlet.errors import InvalidArgument, InvalidGraph, NoSuchFile
+from ortlet.interop.arrays import describe
+from ortlet_full.common.arrays import Array, to_tensor
+from ortlet_full.common.protos import decode, element_type
+from ortlet_full.ort_writer import require_fits
+
+
+def declared_size(data_type: int, dims: Sequence[int]) -> int:
+    return packed_size(math.prod(dims), element_type(data_type).bits)
+
+
+def read_tensor(proto: TensorProto, model_path: Path | None) -> Tensor:
+    return to_tensor(_read_array(proto, model_path))
+
+
+def check_supplied(graph: GraphProto, tensors: Mapping[str, Tensor]) -> None:
+    external = {proto.name: proto for proto in graph.initializer if proto.data_location == TensorProto.EXTERNAL}
+    for name, tensor in tensors.items():
+        if name not in external:
+            raise InvalidArgument(f"the model has no initializer {name!r} with external data")
+        dtype, shape = element_type(external[name].data_type), list(external[name].dims)
+        if (dtype, shape) != (tensor.dtype, list(tensor.shape)):
+            raise InvalidArgument(f"initializer {name!r} is a tensor({dtype}) of shape {shape}, not {describe(tensor)}")
+
+
+def read_sparse_tensor(proto: SparseTensorProto, model_path: Path | None) -> Tensor:
+    """Operators see a dense tensor."""
+    require_fits(declared_size(proto.values.data_type, proto.dims))
+    values, indices = _read_array(proto.values, model_path), _read_array(proto.indices, model_path)
+    shape = tuple(proto.dims)
+    try:
+        dense = np.full(shape, "" if values.dtype == object else 0, values.dtype)
+        coordinates = tuple(indices.T) if indices.ndim == 2 else np.unravel_index(indices, shape)
+        dense.put(np.ravel_multi_index(coordinates, shape), values.reshape(len(indices)))
+    except (ValueError, TypeError) as error:
+        raise InvalidGraph(f"sparse tensor {proto.values.name!r} is invalid: {error}") from None
+    return to_tensor(dense)
+
+
+def _read_array(proto: TensorProto, model_path: Path | None) -> Array:
+    dtype = element_type(proto.data_type)
+    try:
+        if min(proto.dims, default=0) < 0:
+            raise ValueError(f"its shape is {list(proto.dims)}")
+        if dtype is STRING:
+            return np.array([decode(text) for text in proto.string_data], object).reshape(tuple(proto.dims))
+        if proto.data_location == TensorProto.EXTERNAL:
+            data = _read_external_data(proto, model_path)
+            proto = TensorProto(name=proto.name, data_type=dtype, dims=proto.dims, raw_data=data)
+        return numpy_helper.to_array(proto)
+    except ValueError as error:
+        raise InvalidGraph(f"tensor {proto.name!r} is invalid: {error}") from None
+
+
+def _read_external_data(proto: TensorProto, model_path: Path | None) -> bytes:
+    entries = {entry.key: entry.value for entry in proto.external_data}
+    location, offset = entries.get("location", ""), int(entries.get("offset", 0))
+    subject = f"tensor {proto.name!r} has its data in {location!r}"
+    if model_path is None:
+        raise InvalidArgument(f"{subject}, so the model must be given by its path")
+    path: Path = (model_path.parent / location).resolve()
+    # Download caches link both the model and its data to files in one other folder.
+    folders = (model_path.parent.resolve(), model_path.resolve().parent)
+    if not any(map(path.is_relative_to, folders)):
+        raise InvalidGraph(f"{subject}, which is outside the model's folder")
+    if not path.is_file():
+        raise NoSuchFile(f"{subject}, but there is no such file beside the model")
+    size, available = declared_size(proto.data_type, proto.dims), path.stat().st_size
+    if int(entries.get("length", 0)) not in (0, size):
+        raise ValueError(f"it takes {size} bytes, but its external data is said to have {entries['length']}")
+    if not 0 <= offset <= available - size:
+        raise InvalidGraph(f"{subject}, which has {available} bytes: too few for {size} at offset {offset}")
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size)

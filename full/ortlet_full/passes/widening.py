@@ -1,0 +1,91 @@
+"""Rewrites that a file needs in order to run in onnxruntime. They apply at every optimization level."""
+
+from __future__ import annotations
+
+from onnx.helper import tensor_dtype_to_np_dtype
+
+from ortlet.base.dtype import FLOAT, DType
+from ortlet.graph.ir import Graph, Model, Node, Value
+from ortlet.graph.types import TensorType
+from ortlet.optimize.pattern import dtype_of, shape_of
+from ortlet_full.common.arrays import to_array, to_tensor
+from ortlet_full.schemas.onnxruntime_kernels import NEWEST_OPSET, UNLOADABLE_TYPES, takes_float16
+from ortlet_full.schemas.signatures import make_node, signature_of
+
+FLOAT16 = DType.FLOAT16
+_TYPE_ATTRIBUTES = ("dtype", "output_datatype", "softmax_precision", "stash_type")
+
+
+def widen_float16(model: Model) -> None:
+    """Computes in float32 between Casts. What one widened node passes to the next is not rounded on the way."""
+    for graph in list(model.graph.walk()):
+        wide: dict[Value, Value] = {}
+        for node in graph.sorted_nodes():
+            source, result = node.input(0), node.outputs[0] if node.outputs else None
+            if node.is_op("Identity", "Cast") and source in wide and result and dtype_of(result) is FLOAT16:
+                wide[result] = wide[source]  # it changes nothing, so it is no reason to round
+            elif _needs_widening(node):
+                _widen(node, graph, model, wide)
+        for narrow in reversed(wide):
+            if not narrow.is_used and narrow.producer is not None:
+                graph.remove(narrow.producer)
+
+
+def _needs_widening(node: Node) -> bool:
+    """A custom operator, which has no signature, gets the types that it was written for."""
+    has_float16 = any(dtype_of(value) is FLOAT16 for value in (*node.inputs, *node.outputs))
+    return has_float16 and not takes_float16(node) and signature_of(node) is not None
+
+
+def _widen(node: Node, graph: Graph, model: Model, wide: dict[Value, Value]) -> None:
+    def widened(narrow: Value) -> Value:
+        wide[narrow] = Value(f"{narrow.name}_float32", TensorType(FLOAT, shape_of(narrow)))
+        return wide[narrow]
+
+    for position, value in enumerate(node.inputs):
+        if value is not None and dtype_of(value) is FLOAT16:
+            if value not in wide:
+                graph.add(make_node(model.opsets, "Cast", [value], widened(value), to=int(FLOAT)))
+            node.set_input(position, wide[value])
+    for position, value in enumerate(node.outputs):
+        if value is not None and dtype_of(value) is FLOAT16:
+            node.set_output(position, widened(value))
+            graph.add(make_node(model.opsets, "Cast", [wide[value]], value, to=int(FLOAT16)))
+    for name in _TYPE_ATTRIBUTES:
+        if node.attributes.get(name) == FLOAT16:
+            node.attributes[name] = int(FLOAT)
+
+
+def widen_unloadable_constants(model: Model) -> bool:
+    """Stores 4-bit constants and their like in a wider type. Returns whether there were any."""
+    owners = {
+        value: graph
+        for graph in model.graph.walk()
+        for value in graph.initializers
+        if value.constant is not None and value.constant.dtype in UNLOADABLE_TYPES and value.is_used
+    }
+    if not owners or model.opsets[""] > NEWEST_OPSET:
+        return False
+    wide = {value: _wide_copy(value, graph) for value, graph in owners.items()}
+    # Dequantizing gives the same from either type, so weights need no Cast.
+    for node in {reader: None for value in owners for reader in value.readers() if reader.op == "DequantizeLinear"}:
+        quantized = {position: value for position in (0, 2) if (value := node.input(position)) is not None}
+        if all(value in wide for value in quantized.values()):
+            for position, value in quantized.items():
+                node.set_input(position, wide[value])
+    for value, graph in owners.items():
+        assert value.tensor is not None
+        if value.is_used:
+            graph.add(make_node(model.opsets, "Cast", [wide[value]], value, to=int(value.tensor.dtype)))
+        del graph.initializers[value]
+        value.tensor = None
+    return True
+
+
+def _wide_copy(value: Value, graph: Graph) -> Value:
+    assert value.tensor is not None
+    dtype = UNLOADABLE_TYPES[value.tensor.dtype]
+    tensor = to_tensor(to_array(value.tensor).astype(tensor_dtype_to_np_dtype(dtype)))
+    copy = Value(f"{value.name}_{dtype}", TensorType(dtype, tensor.shape), tensor)
+    graph.add_initializer(copy)
+    return copy

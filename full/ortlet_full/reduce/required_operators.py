@@ -1,0 +1,68 @@
+"""What models ask of a reduced build."""
+
+from __future__ import annotations
+
+from ortlet.base.dtype import DType
+from ortlet.graph.ir import Graph, Node
+from ortlet.graph.types import MapType, SequenceType, TensorType, ValueType
+from ortlet.optimize.actions import OPTIMIZERS, accepts, produced_ops
+from ortlet.optimize.pattern import dtype_of
+from ortlet_full.reduce.config import DEFAULT_DOMAIN, Operator, Requirements
+
+_TYPE_NAMES: dict[DType | None, str] = {
+    **{dtype: f"{dtype}_t" for dtype in DType if dtype.kind in "iu" and dtype.bits >= 8},
+    **{dtype: str(dtype) for dtype in (DType.FLOAT, DType.DOUBLE, DType.BOOL)},
+    DType.FLOAT16: "MLFloat16",
+    DType.BFLOAT16: "BFloat16",
+    DType.STRING: "std::string",
+}
+_IN, _OUT = "inputs", "outputs"
+# The arguments whose types choose an operator's kernel, where that is not the first input alone.
+_TYPED_ARGUMENTS = {
+    "Cast": ((_IN, 0), (_OUT, 0)),
+    "Where": ((_IN, 1),),
+    **dict.fromkeys(("Gather", "GatherElements", "Pow", "Slice"), ((_IN, 0), (_IN, 1))),
+    **dict.fromkeys(("ConstantOfShape", "DynamicQuantizeLinear", "Multinomial", "QuantizeLinear"), ((_OUT, 0),)),
+    **dict.fromkeys(("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"), ((_OUT, 0),)),
+}
+_UNTYPED = {"If", "Loop", "OneHot", "Scan"}
+
+
+class RequiredOperators(Requirements):
+    """The union of what some graphs need, before and after replay."""
+
+    def add(self, graph: Graph) -> None:
+        for part in graph.walk():
+            for node in part.nodes:
+                self._add_node(node)
+            for record in filter(accepts, part.records):
+                assert record.selection is not None
+                target = record.selection.target  # an action may keep it, but on other types
+                for domain, name, version in [*produced_ops(record), (target.domain, target.op, target.version)]:
+                    self.add_operator(Operator(domain or DEFAULT_DOMAIN, version, name), None)
+            if self.optimizers is not None:
+                self.optimizers |= OPTIMIZERS.keys() & {record.optimizer for record in part.records}
+
+    def _add_node(self, node: Node) -> None:
+        operator = Operator(node.domain or DEFAULT_DOMAIN, node.version, node.op)
+        for side, position in _TYPED_ARGUMENTS.get(node.op, ((_IN, 0),)):
+            name = _TYPE_NAMES.get(dtype_of(node.input(position) if side == _IN else node.outputs[position]))
+            if node.op == "Slice" and node.version == 1 and position == 1:  # its bounds are attributes
+                continue
+            if name is None or node.domain or node.op in _UNTYPED:
+                self.add_operator(operator, None)
+            else:
+                self.add_operator(operator, {(side, position, name)})
+        for value in filter(None, (*node.inputs, *node.outputs)):
+            self._add_type(value.type if value.tensor is None else TensorType(value.tensor.dtype, None))
+
+    def _add_type(self, declared: ValueType | None) -> None:
+        if declared is None or self.types is None:
+            self.types = None
+        elif isinstance(declared, TensorType):
+            self.types.add(str(declared.dtype))
+        elif isinstance(declared, SequenceType):
+            self._add_type(declared.element)
+        elif isinstance(declared, MapType):
+            self.types.add(str(declared.key))
+            self._add_type(declared.value)

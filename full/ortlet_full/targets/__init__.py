@@ -1,0 +1,1 @@
+"""Builds wheels from ortlet's sources."""

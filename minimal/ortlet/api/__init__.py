@@ -1,0 +1,1 @@
+"""onnxruntime's Python API. Its public names are those that `ortlet` exports."""

@@ -1,0 +1,217 @@
+"""From what a caller names to a graph that is ready to plan: open, convert, read, partition, replay, prune."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias
+
+from ortlet.api.options import GraphOptimizationLevel, SessionOptions
+from ortlet.api.providers import Choice
+from ortlet.errors import InvalidArgument, InvalidProtobuf, OrtletError, Unsupported
+from ortlet.format import checksum
+from ortlet.format.reader import is_ort, read_model
+from ortlet.format.source import IR_VERSION_TAG, StoredModel, describe_non_model, open_model_bytes, share
+from ortlet.graph.ir import Graph, Model
+from ortlet.graph.types import Dimension, TensorType
+from ortlet.interop.arrays import describe
+from ortlet.observe.log import INFO, WARNING, Log
+from ortlet.optimize.prune import remove_unused_initializers
+from ortlet.plan.registry import REDUCED_TYPES
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+DUMP_FOLDER = "ortlet_dump"
+_LEVELS = {GraphOptimizationLevel.ORT_DISABLE_ALL: "disable", GraphOptimizationLevel.ORT_ENABLE_BASIC: "basic"}
+
+
+class LoadedModel:
+    """Owns a model, optimized as the options ask. The weights go as soon as this does."""
+
+    model: Model
+
+    def __init__(
+        self, source: Source | StoredModel, options: SessionOptions, providers: Mapping[str, Choice], log: Log
+    ) -> None:
+        partitions = bool(options._custom_operators) or any(choice.kind for choice in providers.values())
+        self.stored = (
+            source if isinstance(source, StoredModel) else open_source(source, options, leaves_unfused=partitions)
+        )
+        # A reduced build must see every type in order to name those that it lacks.
+        self.model = read_stored(self.stored, source, options, all_types=partitions or bool(REDUCED_TYPES))
+        graph = self.model.graph
+        _override_free_dimensions(graph, options)
+        _override_initializers(graph, options, log)
+        if partitions:
+            from ortlet.api.partition import partition
+
+            for name, count in partition(graph, providers, options._custom_operators).items():
+                log.write(INFO, f"{name} took {count} nodes")
+        self.replayed, self.skipped = _replay(graph, options)
+        self.initializers_removed = remove_unused_initializers(graph)
+        _instrument(graph, options)
+
+    def __del__(self) -> None:
+        if hasattr(self, "model"):
+            self.model.graph.discard()
+
+
+def open_source(source: Source, options: SessionOptions, *, leaves_unfused: bool = False) -> StoredModel:
+    """The model as it is stored or, if that is as ONNX, as it is converted."""
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+        raise TypeError(f"a model is given as a path or as bytes, not as {type(source).__name__}")
+    data, file_backed = _open(source, options)
+    if not is_ort(data):
+        data, file_backed = _convert(source, data, options, leaves_unfused)
+    elif options.optimized_model_filepath:
+        raise Unsupported("optimized_model_filepath needs an ONNX model, and this one is already in the ORT format")
+    elif options._external_initializers:
+        raise InvalidArgument("a model in the ORT format has no external data; add_initializer replaces a weight")
+    return share(data, file_backed)
+
+
+def read_stored(stored: StoredModel, source: object, options: SessionOptions, *, all_types: bool = True) -> Model:
+    """Errors name the source, if it is a path."""
+    try:
+        if options._is_on("session.verify_weights"):
+            checksum.verify(stored.data, weights=True)
+        return read_model(
+            stored.data,
+            file_backed=stored.file_backed,
+            tensors=stored.tensors,
+            all_types=all_types,
+            memory_limit=options._settings().memory_limit,
+        )
+    except OrtletError as error:
+        if isinstance(source, str | os.PathLike):
+            error.args = (f"{os.fspath(source)!r}: {error}",)
+        raise
+
+
+def _replay(graph: Graph, options: SessionOptions) -> tuple[int, int]:
+    """How many saved optimizations were applied, and how many were not."""
+    saved = sum(len(scope.records) for scope in graph.walk())
+    fuses = options.graph_optimization_level >= GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    if not (saved and fuses and options._is_on("session.enable_saved_runtime_optimizations", default=True)):
+        return 0, saved
+    from ortlet.optimize.replay import replay
+
+    return replay(graph, disabled=_disabled_optimizers(options))
+
+
+def _instrument(graph: Graph, options: SessionOptions) -> None:
+    if patterns := options._entries.get("debug.dump_nodes"):
+        from ortlet.observe.dumps import dump_nodes
+
+        dump_nodes(graph, patterns, options._entries.get("debug.dump_folder", DUMP_FOLDER))
+    elif options.enable_profiling:
+        from ortlet.observe.instrumentation import instrument
+
+        instrument(graph)
+
+
+def full_build() -> ModuleType | None:
+    """ortlet_full, if it is installed. This is the only way from ortlet to it."""
+    from importlib import import_module, util
+
+    return import_module("ortlet_full") if util.find_spec("ortlet_full") else None
+
+
+def _open(source: Source, options: SessionOptions) -> tuple[Buffer, bool]:
+    maps = options._is_on("session.use_memory_mapped_ort_model", default=True)
+    borrows = any(options._is_on(f"session.use_ort_model_bytes_{use}") for use in ("directly", "for_initializers"))
+    return open_model_bytes(source, copy=not maps, borrow=borrows)
+
+
+def _convert(source: Source, data: Buffer, options: SessionOptions, leaves_unfused: bool) -> tuple[Buffer, bool]:
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    full = full_build()
+    if full is None:
+        raise _explain_unreadable(path, data)
+    onnx_model = path or bytes(data)  # external data is found by way of the path
+    if supplied := {name: value._tensor() for name, value in options._external_initializers.items()}:
+        onnx_model = full._with_external_data(onnx_model, supplied)
+    # Optimizing would fold an initializer's old value into others.
+    level = "disable" if options._initializers else _LEVELS.get(options.graph_optimization_level, "all")
+    settings: dict[str, object] = {"level": level, "disabled_optimizers": _disabled_optimizers(options)}
+    settings["allow_unknown_operators"] = leaves_unfused  # a provider or a custom operator may know them
+    if destination := options.optimized_model_filepath:
+        suffix_format = "ORT" if os.fspath(destination).lower().endswith(".ort") else "ONNX"
+        if options._entries.get("session.save_model_format", suffix_format) != "ORT":
+            raise Unsupported(f"ortlet saves only the ORT format: give {destination} the suffix .ort")
+        saves_records = options._entries.get("optimization.minimal_build_optimizations") == "save"
+        full.convert(onnx_model, destination, "runtime" if saves_records else "fixed", **settings)
+        return _open(destination, options)
+    style = "runtime" if leaves_unfused else "fixed"
+    return _spill(full.convert_to_bytes(onnx_model, style, **settings))
+
+
+def _explain_unreadable(path: str | None, data: Buffer) -> Exception:
+    import shlex
+
+    subject = "the data" if path is None else repr(path)
+    if bytes(memoryview(data)[:1]) != IR_VERSION_TAG:
+        return InvalidProtobuf(f"{subject} is not a model: {describe_non_model(data)}")
+    return Unsupported(
+        f"{subject} is an ONNX model, and ortlet alone reads only the ORT format. Install ortlet-full, "
+        f"or run this on a machine that has it: ortlet convert {shlex.quote(path or 'model.onnx')}"
+    )
+
+
+def _spill(data: bytes) -> tuple[Buffer, bool]:
+    """Moves a model to a file without a name, so that its weights can leave memory once they are packed."""
+    import mmap
+    import tempfile
+
+    try:
+        with tempfile.TemporaryFile() as file:
+            file.write(data)
+            file.flush()
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), True
+    except OSError:  # devices often have a read-only or full file system
+        return data, False
+
+
+def _disabled_optimizers(options: SessionOptions) -> frozenset[str]:
+    listed = options._entries.get("optimization.disable_specified_optimizers", "")
+    names = listed.replace(";", " ").replace(",", " ").split()
+    if options._is_on("session.disable_quant_qdq"):
+        names.append("QDQSelectorActionTransformer")
+    return options._disabled_optimizers.union(names)
+
+
+def _override_initializers(graph: Graph, options: SessionOptions, log: Log) -> None:
+    if not options._initializers:
+        return
+    initializers = {value.name: value for scope in graph.walk() for value in scope.initializers}
+    for name, given in options._initializers.items():
+        value, tensor = initializers.get(name), given._tensor()
+        if value is None or value.tensor is None:  # one set of options may serve several models
+            log.write(WARNING, f"initializer {name!r} was added to the options, but the model has none of that name")
+        elif (value.tensor.dtype, value.tensor.shape) != (tensor.dtype, tensor.shape):
+            raise InvalidArgument(f"initializer {name!r} is {describe(value.tensor)}, not {describe(tensor)}")
+        else:
+            value.tensor = tensor
+
+
+def _override_free_dimensions(graph: Graph, options: SessionOptions) -> None:
+    if not (options._sizes_by_name or options._sizes_by_denotation):
+        return
+    denoted: dict[Dimension, int] = {}  # names that a denotation has fixed, as they will be in the outputs too
+    for value in (*graph.inputs, *graph.outputs):
+        declared = value.type
+        if not (isinstance(declared, TensorType) and declared.shape):
+            continue
+        sizes = options._sizes_by_name if value.is_input else denoted | options._sizes_by_name
+        shape = [sizes.get(size, size) if isinstance(size, str) else size for size in declared.shape]
+        for axis, denotation in enumerate(declared.dimension_denotations):
+            if (size := options._sizes_by_denotation.get(denotation.lower())) is None:
+                continue
+            if isinstance(shape[axis], int) and shape[axis] != size:
+                raise InvalidArgument(f"{denotation} cannot be {size}: in {value.name!r} it is {shape[axis]}")
+            denoted[shape[axis]] = shape[axis] = size
+        value.type = declared._replace(shape=tuple(shape))

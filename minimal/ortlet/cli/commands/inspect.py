@@ -1,0 +1,109 @@
+"""`ortlet inspect`: what is in a model, and whether this build can run it."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from ortlet.api.loading import open_source, read_stored
+from ortlet.api.options import SessionOptions
+from ortlet.cli.arguments import MODEL_HELP
+from ortlet.cli.terminal import format_bytes, format_shape, say_table, shorten
+from ortlet.errors import Unsupported
+from ortlet.format.reader import is_ort
+from ortlet.format.source import open_model_bytes
+from ortlet.graph.ir import Model, Value
+from ortlet.graph.types import TensorType
+from ortlet.optimize.replay import replay
+from ortlet.plan.registry import require_supported
+
+if TYPE_CHECKING:
+    from ortlet.cli.arguments import Commands
+
+
+def add_command(commands: Commands) -> None:
+    summary = "list a model's inputs, outputs, operators and saved optimizations"
+    parser = commands.add_parser("inspect", help=summary, description=summary)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--json", action="store_true", help="print the same as JSON, with nothing shortened")
+    parser.add_argument("--verify", action="store_true", help="check the weights against their checksum too")
+    parser.set_defaults(handler=_inspect)
+
+
+def _inspect(args: argparse.Namespace) -> None:
+    options = SessionOptions()
+    options.add_session_config_entry("session.verify_weights", str(int(args.verify)))
+    data, _ = open_model_bytes(args.model)
+    if args.verify and not is_ort(data):
+        raise Unsupported(f"{args.model!r} is not an ORT file, so it has no checksums to verify")
+    model = read_stored(open_source(args.model, options), args.model, options)
+    facts = {
+        "format": f"ORT, version {model.format_version}" if is_ort(data) else "ONNX, shown as converted",
+        "file_bytes": memoryview(data).nbytes,
+        "verified": args.verify,
+        **_describe(model),
+    }
+    if args.json:
+        print(json.dumps(facts, indent=2))
+    else:
+        _show(facts)
+    replay(model.graph)
+    require_supported(model.graph)
+
+
+def _describe(model: Model) -> dict[str, Any]:
+    graphs = list(model.graph.walk())
+    nodes = [node for graph in graphs for node in graph.nodes]
+    weights = [value.tensor for graph in graphs for value in graph.initializers if value.tensor is not None]
+    operators = Counter(f"{node.domain}.{node.op}" if node.domain else node.op for node in nodes)
+    domains = {"", *(node.domain for node in nodes)}  # onnxruntime imports every domain that it knows
+    return {
+        "producer": f"{model.producer_name} {model.producer_version}".strip(),
+        "description": model.doc_string,
+        "opsets": {domain or "ai.onnx": version for domain, version in model.opsets.items() if domain in domains},
+        "nodes": len(nodes),
+        "subgraphs": len(graphs) - 1,
+        "initializers": len(weights),
+        "initializer_bytes": sum((tensor.size * tensor.dtype.bits + 7) // 8 for tensor in weights),
+        "inputs": [_describe_value(value) for value in model.graph.inputs if value.tensor is None],
+        "overridable_initializers": [
+            _describe_value(value) for value in model.graph.inputs if value.tensor is not None
+        ],
+        "outputs": [_describe_value(value) for value in model.graph.outputs],
+        "operators": dict(operators.most_common()),
+        "saved_optimizations": Counter(record.action for graph in graphs for record in graph.records),
+        "metadata": dict(sorted(model.metadata.items())),
+    }
+
+
+def _describe_value(value: Value) -> dict[str, Any]:
+    shape = value.type.shape if isinstance(value.type, TensorType) else None
+    return {"name": value.name, "type": str(value.type or ""), "shape": shape}
+
+
+def _show(facts: dict[str, Any]) -> None:
+    subgraphs = f", with those of {facts['subgraphs']} subgraphs" if facts["subgraphs"] else ""
+    overview = {
+        "format": f"{facts['format']} ({format_bytes(facts['file_bytes'])})",
+        "checksums": "the graph and the weights match" if facts["verified"] else "",
+        "producer": shorten(facts["producer"]),
+        "description": shorten(facts["description"]),
+        "opsets": ", ".join(f"{domain} {version}" for domain, version in facts["opsets"].items()),
+        "nodes": f"{facts['nodes']}{subgraphs}",
+        "initializers": f"{facts['initializers']} ({format_bytes(facts['initializer_bytes'])})",
+    }
+    say_table([row for row in overview.items() if row[1]], "Model")
+    for key in ("inputs", "overridable_initializers", "outputs"):
+        rows = [
+            (value["name"], value["type"], "" if value["shape"] is None else format_shape(value["shape"]))
+            for value in facts[key]
+        ]
+        say_table(rows, _title(key))
+    for key in ("operators", "saved_optimizations", "metadata"):
+        say_table([(name, shorten(str(entry))) for name, entry in facts[key].items()], _title(key))
+
+
+def _title(key: str) -> str:
+    return key.replace("_", " ").capitalize()

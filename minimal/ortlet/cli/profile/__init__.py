@@ -1,0 +1,1 @@
+"""What `ortlet bench --profile` and `--report` show."""

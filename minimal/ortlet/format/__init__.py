@@ -1,0 +1,1 @@
+"""From the bytes of an ORT file to a graph."""

@@ -1,0 +1,89 @@
+"""Chooses how a float convolution is computed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ortlet._core import GemmStep, Tensor, WindowStep
+from ortlet.base.dtype import DOUBLE, FLOAT
+from ortlet.lowering.axes import move_axis
+from ortlet.lowering.convolution import winograd
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.products.one_row import multiply_one_row
+from ortlet.lowering.products.packing import as_panels, pack, vector_shape
+from ortlet.lowering.windows import UNIT_AXIS, WindowAxis
+from ortlet.plan.builder import Plan
+
+FEWEST_INTERLEAVED_CHANNELS = 8  # an image with fewer, such as a photo, is read from its planes as they are
+
+
+def convolve(plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis], groups: int) -> Tensor:
+    """Picks the algorithm. `x` and the result are float32 or double, with channels last; `w` is as in ONNX."""
+    shape = (x.shape[0], *[along.outputs for along in window], w.shape[0])
+    if 0 in shape or x.size == 0:
+        return plan.scalar(x.dtype, 0).broadcast_to(shape)
+    if x.dtype is DOUBLE:
+        from ortlet.lowering.convolution.doubles import convolve_doubles  # late, since it is rare
+
+        return convolve_doubles(plan, x, w, shape, window, groups)
+    y = plan.empty(FLOAT, shape)
+    if groups == x.shape[-1] == w.shape[0] > 1 and len(window) <= 2:
+        _depthwise(plan, x, w, y, window)
+    elif groups == 1 and _is_pointwise(window):
+        _pointwise(plan, x, w, y)
+    elif groups == 1 and w.is_concrete and (side := winograd.best_tile(w.shape, shape, tuple(window))):
+        winograd.convolve_squares(plan, x, w, y, window, side)
+    elif groups == 1 and w.is_concrete and (axis := winograd.best_axis(w.shape, shape, tuple(window))) is not None:
+        winograd.convolve_lines(plan, x, w, y, window, axis)
+    else:
+        _multiply_patches(plan, x, w, y, window, groups)
+    return y
+
+
+def _is_pointwise(window: Sequence[WindowAxis]) -> bool:
+    return window[0].size == 1 and [along[:5] for along in window] == [UNIT_AXIS[:5]] * len(window)
+
+
+def _pointwise(plan: Plan, x: Tensor, w: Tensor, y: Tensor) -> None:
+    """The commonest layer of all is a plain matrix product, and quick to plan as one."""
+    outputs, inputs = w.shape[:2]
+    w = w.reshape(outputs, inputs)
+    if multiply_one_row(plan, x, w, y):
+        return
+    panels = as_panels(plan, w.move_axis(0, 1))
+    rows = x if x.strides[-1] == 1 else plan.contiguous(x)
+    plan.add(GemmStep(rows, panels, y.reshape(y.size // outputs, outputs)))
+
+
+def _depthwise(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence[WindowAxis]) -> None:
+    down, across = (UNIT_AXIS, *window)[-2:]
+    batch, channels = x.shape[0], x.shape[-1]
+    taps = plan.prepack(pack, (move_axis(w.select(1, 0), 0, -1),), len(window), vector_shape()[0])
+    image = plan.contiguous(x).reshape(batch, x.shape[1] if len(window) == 2 else 1, x.shape[-2], channels)
+    result = y.reshape(batch, down.outputs, across.outputs, channels)
+    plan.add(WindowStep("depthwise", image, result, down[:4], across[:4], taps))
+
+
+def _multiply_patches(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence[WindowAxis], groups: int) -> None:
+    """Each output pixel is a row of a matrix: a view of its patch of the image, which is never copied out."""
+    rank, (outputs, channels) = len(window), w.shape[:2]
+    interleaved = x.strides[-1] == 1
+    planar = not interleaved and x.shape[-1] < FEWEST_INTERLEAVED_CHANNELS
+    if any(along.before or along.after for along in window):
+        before, after = [0, *[along.before for along in window], 0], [0, *[along.after for along in window], 0]
+        x = pad_with(plan, x, before, after, plan.scalar(FLOAT, 0), x.order if planar else None)
+    elif not (interleaved or planar):
+        x = plan.contiguous(x)
+
+    batch_stride, *pixel_strides, channel_stride = x.strides
+    places = [(along.outputs, along.stride * stride) for along, stride in zip(window, pixel_strides)]
+    taps = [(along.size, along.dilation * stride) for along, stride in zip(window, pixel_strides)]
+    # A patch is read in the order that it lies in memory, so that its runs are long.
+    patch = [(channels, channel_stride), *taps] if planar else [*taps, (channels, channel_stride)]
+    extents, strides = zip((groups, channels * channel_stride), (x.shape[0], batch_stride), *places, *patch)
+    patches = x.strided(extents, strides)
+    weights = move_axis(w.reshape(groups, outputs // groups, *w.shape[1:]), 1, -1)
+    panels = as_panels(plan, weights if planar else move_axis(weights, 1, -2), rank + 1)
+    result = y.reshape(math.prod(y.shape[:-1]), groups, outputs // groups).permute(1, 0, 2)
+    plan.add(GemmStep(patches, panels, result, rank + 1))

@@ -1,0 +1,77 @@
+"""Maxima, sums and means of windows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ortlet._core import Tensor, WindowStep
+from ortlet.base.dtype import DOUBLE, FLOAT
+from ortlet.errors import Unsupported
+from ortlet.lowering.axes import channels_first, channels_last
+from ortlet.lowering.convolution.patches import patches_of, reduce_patches
+from ortlet.lowering.windows import UNIT_AXIS, WindowAxis, find_window
+from ortlet.plan.builder import Plan
+
+
+def pool(plan: Plan, job: str, x: Tensor, window: Sequence[WindowAxis]) -> Tensor:
+    """The "maximum" or "sum" of each window of a channels-first tensor. Padding takes no part.
+
+    Types that float32 holds exactly give a result in float32.
+    """
+    if x.dtype.bits > 16 and x.dtype is not FLOAT:
+        if x.dtype is not DOUBLE:
+            raise Unsupported(f"there is no pooling of {x.dtype}")
+        name, identity = ("max", -math.inf) if job == "maximum" else ("sum", 0.0)
+        return reduce_patches(plan, name, patches_of(plan, x, window, identity))
+    x = plan.contiguous(channels_last(plan.cast(x, FLOAT)))
+    # Both jobs can be done an axis at a time, so the kernel's two axes are enough for any number.
+    for stop in range(len(window), 0, -2):
+        down, across = (UNIT_AXIS, *window[:stop])[-2:]
+        start = max(stop - 2, 0)
+        outer, image, inner = x.shape[: start + 1], x.shape[start + 1 : stop + 1], x.shape[stop + 1 :]
+        y = plan.empty(FLOAT, (*outer, *[along.outputs for along in window[start:stop]], *inner))
+        images = x.reshape(math.prod(outer), *(1, *image)[-2:], math.prod(inner))
+        results = y.reshape(math.prod(outer), down.outputs, across.outputs, math.prod(inner))
+        plan.add(WindowStep(job, images, results, down[:4], across[:4]))
+        x = y
+    return channels_first(x)
+
+
+def average_pool(
+    plan: Plan,
+    x: Tensor,
+    *,
+    kernel_shape: Sequence[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Tensor:
+    window = find_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    y, common = pool(plan, "sum", x, window), 1
+    for axis, along in enumerate(window, 2):
+        low, high = (-along.before, x.shape[axis] + along.after) if count_include_pad else (0, x.shape[axis])
+        if (
+            along.outputs
+            and _taps_within(along, 0, low, high) == _taps_within(along, along.outputs - 1, low, high) == along.size
+        ):
+            common *= along.size
+        elif along.outputs and count_include_pad and along.dilation > 1:
+            # Without dilation, models come from PyTorch, which leaves the overhang out as onnxruntime does.
+            raise Unsupported(
+                "ONNX and onnxruntime disagree on whether a dilated window's overhang in ceil_mode counts as padding; "
+                "give explicit pads instead"
+            )
+        else:
+            counts = [_taps_within(along, output, low, high) for output in range(along.outputs)]
+            y = plan.map("div", y, plan.constant(y.dtype, (along.outputs, *(1,) * (x.rank - axis - 1)), counts))
+    return plan.cast(plan.map("div", y, common), x.dtype)
+
+
+def _taps_within(along: WindowAxis, output: int, low: int, high: int) -> int:
+    start = output * along.stride - along.before
+    first, stop = max(-((start - low) // along.dilation), 0), min(-((start - high) // along.dilation), along.size)
+    return max(stop - first, 0)

@@ -1,0 +1,178 @@
+"""Winograd's convolution: fewer multiplications, for more weights and two transforms.
+
+It comes in squares, for 3x3 kernels, and in lines, for kernels that reach along one axis only.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+from ortlet._core import Tensor, WinogradLineStep, WinogradStep, WinogradWeightsStep
+from ortlet.base.dtype import FLOAT
+from ortlet.lowering.products.packing import panel_width, vector_shape
+from ortlet.lowering.windows import Sizes, WindowAxis
+from ortlet.plan.builder import Plan
+
+# By their number, with infinity. These are the points behind the matrices in ukernels/winograd.inc.
+POINTS = {4: (0, 1, -1), 6: (0, 1, -1, 0.5, -2), 8: (0, 1, -1, 2, -2, 0.5, -0.5)}
+LINE_OUTPUTS = 4
+FEWEST_CHANNELS = 16
+LARGEST_PADDING = 4096
+MOST_TAPS = 64
+
+# The cost model counts vector multiply-adds. On Zen 5, half or twice any of these moved no network by more than noise.
+TRANSFORM_COST = 8  # for each vector of products, or of their inputs
+STREAMING_COST = 1  # for each weight: a network's weights seldom stay in cache between calls
+MARGIN = 0.8  # a smaller gain does not repay the larger weights and the time to make them
+BLOCK_FLOATS = 100_000  # of transformed tiles and their products, for the second-level cache
+FEWEST_BLOCK_TILES = 64  # every block streams all the weights, which takes this many rows to hide
+
+
+def _cost(w: Sizes, matrices: int, rows: int, transformed_points: int = 0) -> float:
+    (outputs, inputs), (lanes, _) = w[:2], vector_shape()
+    arithmetic, streaming = rows * inputs * outputs / lanes, STREAMING_COST * inputs * outputs
+    transforms = TRANSFORM_COST * rows * (inputs + outputs) / lanes
+    return matrices * math.hypot(arithmetic, streaming) + transformed_points * transforms  # the two overlap, in part
+
+
+def _is_suitable(w: Sizes, window: Sequence[WindowAxis]) -> bool:
+    return min(w[:2]) >= FEWEST_CHANNELS and all(
+        along.stride == 1 and along.before <= LARGEST_PADDING for along in window
+    )
+
+
+def _even_block(count: int, tiles_each: int, floats_a_tile: int) -> int:
+    """How many of `count` things make a block, so that the last block is nearly full."""
+    wanted = max(BLOCK_FLOATS // floats_a_tile, FEWEST_BLOCK_TILES) / tiles_each
+    return -(-count // max(round(count / wanted), 1))
+
+
+def _weight_matrix(points: int, taps: int) -> list[list[float]]:
+    """Evaluates a kernel, as a polynomial, at each point."""
+    finite = POINTS[points]
+    rows = [[p**power / math.prod(p - q for q in finite if q != p) for power in range(taps)] for p in finite]
+    return [*rows, [0.0] * (taps - 1) + [1.0]]
+
+
+def _plain(plan: Plan, w: Tensor) -> Tensor:
+    """As dense float32 [outputs, inputs, taps], which is nearly always a view of the file."""
+    if w.dtype is not FLOAT or not w.is_contiguous:
+        w = plan.prepack(_dense_floats, (w,))
+    return w.reshape(*w.shape[:2], math.prod(w.shape[2:]))
+
+
+def _dense_floats(plan: Plan, w: Tensor) -> Tensor:
+    return plan.contiguous(plan.cast(w, FLOAT))
+
+
+def _combine_taps(plan: Plan, matrix: Tensor, w: Tensor) -> Tensor:
+    """Each row of the matrix makes one matrix of weights from the taps: [rows, panels, inputs, width]."""
+    outputs, inputs, _ = w.shape
+    width = panel_width(outputs)
+    combined = plan.empty(FLOAT, (matrix.shape[0], -(-outputs // width), inputs, width))
+    plan.add(WinogradWeightsStep(matrix, w, combined))
+    return combined
+
+
+def _as_tensor(rows: list[list[float]]) -> Tensor:
+    return Tensor.from_values(FLOAT, (len(rows), len(rows[0])), [number for row in rows for number in row])
+
+
+# Squares
+
+
+@lru_cache(256)  # networks repeat their layers
+def best_tile(w: Sizes, y: Sizes, window: Sequence[WindowAxis]) -> int:
+    """The side of the cheapest square for these shapes, or 0 if a direct convolution is cheaper."""
+    if w[2:] != (3, 3) or not _is_suitable(w, window) or any(along.dilation > 1 for along in window):
+        return 0
+    costs = {side: _cost(w, (side + 2) ** 2, _count_squares(y, side), (side + 2) ** 2) for side in (2, 4)}
+    costs[0] = MARGIN * _cost(w, 9, math.prod(y[:-1]))
+    return min(costs, key=costs.__getitem__)
+
+
+def _count_squares(y: Sizes, side: int) -> int:
+    return y[0] * -(-y[1] // side) * -(-y[2] // side)
+
+
+@lru_cache(256)
+def _squares_in_a_block(w: Sizes, y: Sizes, side: int) -> int:
+    return _even_block(_count_squares(y, side), 1, (side + 2) ** 2 * (w[0] + w[1]))
+
+
+def convolve_squares(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence[WindowAxis], side: int) -> None:
+    plain, block = _plain(plan, w), _squares_in_a_block(w.shape, y.shape, side)
+    weights = plan.prepack(_square_weights, (plain,), side)
+    plan.add(WinogradStep(plan.contiguous(x), weights, plain, y, side, window[0].before, window[1].before, block))
+
+
+def _square_weights(plan: Plan, w: Tensor, side: int) -> Tensor:
+    return _combine_taps(plan, _square_matrix(side), w)
+
+
+@cache
+def _square_matrix(side: int) -> Tensor:
+    matrix = _weight_matrix(side + 2, 3)
+    return _as_tensor([[a * b for a in row for b in column] for row in matrix for column in matrix])
+
+
+# Lines
+
+
+def _line_shape(taps: int) -> tuple[int, int]:
+    """The points, and the pieces that the kernel is cut into."""
+    return (6, 1) if taps == 3 else (8, -(-(taps - 1) // LINE_OUTPUTS))
+
+
+@lru_cache(256)
+def best_axis(w: Sizes, y: Sizes, window: Sequence[WindowAxis]) -> int | None:
+    """The one spatial axis that the kernel reaches along, if lines are cheaper than a direct convolution."""
+    taps = max(w[2:])
+    if not 3 <= taps <= MOST_TAPS or not _is_suitable(w, window):
+        return None
+    axis = w[2:].index(taps)
+    if any(along.size > 1 or along.before or along.after for other, along in enumerate(window) if other != axis):
+        return None
+    (points, pieces), along, pixels = _line_shape(taps), window[axis], math.prod(y[:-1])
+    bands = -(-along.outputs // (LINE_OUTPUTS * along.dilation))
+    sequences = math.prod(y[: axis + 1])  # each streams the weights for itself
+    tiles = bands * along.dilation * pixels // along.outputs // sequences
+    return axis if sequences * _cost(w, points * pieces, tiles, points) < MARGIN * _cost(w, taps, pixels) else None
+
+
+def convolve_lines(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence[WindowAxis], axis: int) -> None:
+    """Axes after `axis` are folded into it, as more dilation."""
+    (outputs, inputs), along = w.shape[:2], window[axis]
+    sequences, inner = math.prod(x.shape[: axis + 1]), math.prod(x.shape[axis + 2 : -1])
+    plain = _plain(plan, w)
+    weights = plan.prepack(_line_weights, (plain,))
+    bands = -(-along.outputs // (LINE_OUTPUTS * along.dilation))
+    block = _even_block(bands, along.dilation * inner, weights.shape[0] * (inputs + outputs))
+    x = plan.contiguous(x).reshape(sequences, x.shape[axis + 1] * inner, inputs)
+    y = y.reshape(sequences, along.outputs * inner, outputs)
+    plan.add(WinogradLineStep(x, weights, plain, y, along.dilation * inner, along.before * inner, block))
+
+
+def _line_weights(plan: Plan, w: Tensor) -> Tensor:
+    taps = w.shape[2]
+    points, pieces = _line_shape(taps)
+    by_piece = _combine_taps(plan, _line_matrix(taps), w)
+    panels, inputs, width = by_piece.shape[1:]
+    by_panel = by_piece.reshape(points, pieces, panels, inputs, width).permute(0, 2, 1, 3, 4)
+    return plan.reshape(by_panel, (points, panels, pieces * inputs, width))
+
+
+@lru_cache(32)
+def _line_matrix(taps: int) -> Tensor:
+    """A row for each point and piece. Each piece takes four taps, and the last a fifth if there is one."""
+    points, pieces = _line_shape(taps)
+    owners = [min(tap // LINE_OUTPUTS, pieces - 1) for tap in range(taps)]
+    return _as_tensor(
+        [
+            [row[tap - piece * LINE_OUTPUTS] if owner == piece else 0.0 for tap, owner in enumerate(owners)]
+            for row in _weight_matrix(points, points + 1 - LINE_OUTPUTS)
+            for piece in range(pieces)
+        ]
+    )

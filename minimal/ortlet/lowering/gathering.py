@@ -1,0 +1,60 @@
+"""Picking elements by position."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ortlet._core import GatherStep, Tensor
+from ortlet.base.dtype import INT32, INT64
+from ortlet.errors import InvalidArgument
+from ortlet.lowering.axes import inverse, normalize_axis
+from ortlet.plan.builder import Plan
+
+MOST_INDICES_EXAMINED = 512  # for even spacing, which takes about 20 ns each on every plan
+
+
+def pick(plan: Plan, table: Tensor, indices: Tensor, follows: Sequence[int], *, wraps: bool = True) -> Tensor:
+    """y[p] = table[p[follows], indices[p]], where the last axis of `indices` holds coordinates."""
+    y = plan.empty(table.dtype, indices.shape[:-1] + table.shape[len(follows) + indices.shape[-1] :])
+    plan.add(GatherStep(table, indices, y, follows, wraps))
+    return y
+
+
+def take(plan: Plan, x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """Puts the indices' axes in the place of one of x. The others keep their order in memory."""
+    shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
+    if indices.is_concrete and 0 < indices.size <= MOST_INDICES_EXAMINED and indices.dtype in (INT64, INT32):
+        view = _evenly_spaced(x, indices.values(), axis)
+        if view is not None:
+            return view.reshape(*shape)
+
+    order = x.order
+    depth = order.index(axis)
+    x = x.permute(*order)
+    picks = plan.reshape(indices, (indices.size, 1)).broadcast_to((*x.shape[:depth], indices.size, 1))
+    return pick(plan, x, picks, range(depth)).permute(*inverse(order)).reshape(*shape)
+
+
+def checked_position(index: int, extent: int) -> int:
+    if not -extent <= index < extent:
+        raise InvalidArgument(f"index {index} is outside an axis of size {extent}")
+    return index % extent
+
+
+def _evenly_spaced(x: Tensor, indices: list[int], axis: int) -> Tensor | None:
+    first, last, count = indices[0], indices[-1], len(indices)
+    step = indices[1] - first if count > 1 else 0
+    spaced = list(range(first, first + count * step, step)) if step else [first] * count
+    if indices != spaced or (first < 0) != (last < 0):
+        return None
+    checked_position(last, x.shape[axis])
+    return x.slice(axis, checked_position(first, x.shape[axis]), count, step)
+
+
+def element_picks(x: Tensor, indices: Tensor, axis: int) -> tuple[Tensor, Tensor, list[int]]:
+    """The table, indices and followed axes that pair each index with one element along an axis."""
+    axis = normalize_axis(axis, x.rank)
+    others = [other for other in range(x.rank) if other != axis]
+    if indices.rank != x.rank or any(indices.shape[other] > x.shape[other] for other in others):
+        raise InvalidArgument(f"indices of shape {list(indices.shape)} do not fit in shape {list(x.shape)}")
+    return x.permute(*others, axis), indices.reshape(*indices.shape, 1), others

@@ -1,0 +1,1 @@
+"""Matrix products, and the packing of their weights."""

@@ -1,0 +1,71 @@
+"""Where a window goes along each spatial axis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ortlet.errors import InvalidArgument
+
+Sizes = Sequence[int]
+
+
+class WindowAxis(NamedTuple):
+    size: int
+    stride: int
+    dilation: int
+    before: int  # padding
+    after: int
+    outputs: int
+
+
+UNIT_AXIS = WindowAxis(1, 1, 1, 0, 0, 1)  # along an axis of one pixel
+
+
+def with_defaults(
+    image: Sizes, kernel: Sizes, auto_pad: str, strides: Sizes, dilations: Sizes, pads: Sizes
+) -> tuple[Sizes, Sizes, Sizes]:
+    """Checks the attributes that convolutions and pools share, and fills in strides, dilations and pads if empty."""
+    rank = len(image)
+    strides, dilations, pads = strides or (1,) * rank, dilations or (1,) * rank, pads or (0,) * (2 * rank)
+    if not rank or not len(kernel) == len(strides) == len(dilations) == len(pads) / 2 == rank:
+        raise InvalidArgument(f"the kernel, strides, dilations and pads do not all fit an image of shape {list(image)}")
+    if min(*kernel, *strides, *dilations) < 1 or min(pads) < 0:
+        raise InvalidArgument("the kernel, strides and dilations must be positive, and the pads must not be negative")
+    if auto_pad not in ("NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"):
+        raise InvalidArgument(f"auto_pad cannot be {auto_pad!r}")
+    return strides, dilations, (0,) * (2 * rank) if auto_pad == "VALID" else pads
+
+
+def find_window(
+    image: Sizes,
+    kernel: Sizes,
+    strides: Sizes,
+    dilations: Sizes,
+    pads: Sizes,
+    auto_pad: str,
+    ceil_mode: int = 0,
+) -> Sequence[WindowAxis]:
+    return _window(auto_pad, ceil_mode, tuple(image), tuple(kernel), tuple(strides), tuple(dilations), tuple(pads))
+
+
+@lru_cache(1024)  # networks repeat their layers
+def _window(auto_pad: str, ceil_mode: int, image: Sizes, kernel: Sizes, *attributes: Sizes) -> Sequence[WindowAxis]:
+    rank = len(image)
+    strides, dilations, pads = with_defaults(image, kernel, auto_pad, *attributes)
+    window = []
+    for extent, size, stride, dilation, before, after in zip(image, kernel, strides, dilations, pads, pads[rank:]):
+        span = (size - 1) * dilation + 1
+        if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
+            total = max((-(-extent // stride) - 1) * stride + span - extent, 0)
+            before = (total + (auto_pad == "SAME_LOWER")) // 2
+            after = total - before
+        room = before + extent + after - span
+        outputs = (-(-room // stride) if ceil_mode else room // stride) + 1
+        if ceil_mode and (outputs - 1) * stride >= before + extent:
+            outputs -= 1  # a window may not start in the padding at the end
+        if outputs < 1 and extent:
+            raise InvalidArgument(f"a window that spans {span} does not fit an image of shape {list(image)}")
+        window.append(WindowAxis(size, stride, dilation, before, after, max(outputs, 0)))
+    return tuple(window)

@@ -1,0 +1,1 @@
+"""Ways to see into a session: its log, profiles and dumps."""

@@ -1,0 +1,1 @@
+"""What operators are written against: the plan builder and the operator registry."""

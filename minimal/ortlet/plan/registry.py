@@ -1,0 +1,158 @@
+"""Finds the function for a node, importing its module on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from ortlet.errors import InvalidGraph, Unsupported
+
+if TYPE_CHECKING:
+    from ortlet.graph.ir import Graph, Node
+
+# The commonest come first, since a search stops at the family that has the operator.
+FAMILIES = (
+    "elementwise",
+    "layout",
+    "convolution",
+    "linear",
+    "reduction",
+    "normalization",
+    "indexing",
+    "image",
+    "recurrent",
+    "transformer",
+    "quantized",
+    "foreign",
+    "containers",
+    "ml",
+    "rare",
+)
+CONTROL_FLOW = ("If", "Loop", "Scan")  # the planner's own
+PYTHON = "ortlet.python"  # the domain of nodes that are made at load, and carry their own "function"
+NEWEST_OPSET = 29  # a later definition may mean something else
+REDUCED_TYPES: tuple[int, ...] = ()  # a reduced build lists the element types that it has here
+CO_VARKEYWORDS = 0x08  # as in `inspect`, which is slow to import
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_definitions: dict[str, dict[int, Callable[..., Any]]] = {}
+
+
+def operator(*names: str, since: int = 1) -> Callable[[Function], Function]:
+    """Defines operators from version `since` until another definition takes over. Other domains prefix their names.
+
+    The function takes the plan, the inputs (None for one that is left out), and the attributes as keywords. It may
+    also ask for the keywords `version`, of its definition, and `outputs`, which says of each whether it is wanted.
+    It returns one value, or a list of several. A value is a Tensor, or a tuple for a sequence.
+    """
+
+    def register(function: Function) -> Function:
+        for name in names:
+            _definitions.setdefault(name, {})[since] = function
+        return function
+
+    return register
+
+
+def qualified_name(node: Node) -> str:
+    return f"{node.domain}.{node.op}" if node.domain else node.op
+
+
+@cache
+def _family_index(family: str) -> dict[str, str]:
+    package = import_module(f"ortlet.ops.{family}")
+    return {name: f"{package.__name__}.{module}" for module, names in package.MODULES.items() for name in names.split()}
+
+
+def find_function(name: str, version: int) -> Callable[..., Any] | None:
+    for family in FAMILIES:
+        if module := _family_index(family).get(name):
+            return None if version > NEWEST_OPSET else _load_function(module, name, version)
+    return None
+
+
+@cache
+def _load_function(module: str, name: str, version: int) -> Callable[..., Any] | None:
+    import_module(module)
+    versions = _definitions[name]
+    return versions.get(max((since for since in versions if since <= version), default=0))
+
+
+def _own_function(node: Node) -> Callable[..., Any] | None:
+    function = node.attributes.get("function") if node.domain == PYTHON else None
+    return function if callable(function) else None
+
+
+def is_supported(node: Node) -> bool:
+    return (
+        _own_function(node) is not None
+        or node.is_op(*CONTROL_FLOW)
+        or find_function(qualified_name(node), node.version) is not None
+    )
+
+
+def require_supported(graph: Graph) -> None:
+    kinds = {(node.domain, node.op, node.version): node for inner in graph.walk() for node in inner.nodes}
+    missing = sorted(
+        f"{qualified_name(node)} (version {node.version})" for node in kinds.values() if not is_supported(node)
+    )
+    if REDUCED_TYPES:
+        _require_kept(graph, missing)
+    if missing:
+        raise Unsupported(f"the model needs operators that ortlet does not have: {', '.join(missing)}")
+
+
+def _require_kept(graph: Graph, operators: list[str]) -> None:
+    from ortlet import __path__, __version__
+
+    nodes = [node for inner in graph.walk() for node in inner.nodes]
+    types = {getattr(value.type, "dtype", None) for node in nodes for value in (*node.inputs, *node.outputs) if value}
+    if missing := operators + sorted(f"the type {dtype}" for dtype in types if dtype and dtype not in REDUCED_TYPES):
+        raise Unsupported(
+            f"ortlet {__version__} is a reduced build, and lacks what the model needs: {', '.join(missing)}. "
+            "For a wheel with that too, run `ortlet build MODEL required_operators.config -o DIR` "
+            f"where ortlet-full is installed; this build's config is in {__path__[0]}"
+        )
+
+
+def bind(node: Node) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """A node's function and the keywords to call it with."""
+    if node.domain == PYTHON and (own := _own_function(node)):
+        return own, {}
+    definition = _definition(node.domain, node.op, node.version)
+    if definition is None:
+        raise Unsupported(f"{node}: ortlet does not have version {node.version} of this operator")
+    function, accepted, required, takes_any = definition
+    if not (accepted or node.attributes):
+        return function, node.attributes
+    keywords = node.attributes.copy()
+    if "version" in accepted:
+        keywords["version"] = node.version
+    if "outputs" in accepted:
+        keywords["outputs"] = tuple(value is not None for value in node.outputs)
+    for name in required:
+        if name not in keywords:
+            raise InvalidGraph(f"{node} lacks the attribute {name!r}")
+    if not (takes_any or accepted.issuperset(keywords)):
+        raise Unsupported(f"{node} has the attribute {min(keywords.keys() - accepted)!r}, which ortlet does not know")
+    return function, keywords
+
+
+class _Definition(NamedTuple):
+    function: Callable[..., Any]
+    accepted: frozenset[str]  # the keywords that it names
+    required: list[str]  # those without a default
+    takes_any: bool
+
+
+@lru_cache(1024)
+def _definition(domain: str, op: str, version: int) -> _Definition | None:
+    function = find_function(f"{domain}.{op}" if domain else op, version)
+    if function is None:
+        return None
+    code = function.__code__
+    named = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    required = [name for name in named if name not in (function.__kwdefaults__ or ())]
+    return _Definition(function, frozenset(named), required, bool(code.co_flags & CO_VARKEYWORDS))
