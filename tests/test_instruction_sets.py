@@ -13,10 +13,9 @@ import ortlet
 AVAILABLE = ortlet.cpu_info()["available"]
 TESTS_OF_KERNELS = [
     "tests/ops",
-    "--ignore=tests/plan/test_registry.py",
     "--ignore=tests/ops/test_ml_libraries.py",
-    "tests/core/test_chains.py",
-    "tests/core/test_pipelines.py",
+    "tests/core/test_elementwise_programs.py",
+    "tests/core/test_tiled_fusion.py",
     "tests/core/test_winograd_weights.py",
     "tests/runtime/test_networks.py",
     "tests/test_corpus.py",

@@ -32,6 +32,14 @@ def quantized(x, scale, zero):
     return saturated(x / scale, zero)
 
 
+def dynamically_quantized(x):
+    """The bytes, their scale and their zero point."""
+    low, high = x.min(initial=0), x.max(initial=0)
+    scale = (high - low) / np.float32(255) if high > low else np.float32(1)
+    zero = saturated(-low / scale, np.uint8(0))
+    return quantized(x, scale, zero), scale, zero
+
+
 def dequantized(x, scale, zero):
     return centred(x, zero).astype(np.float32) * scale
 

@@ -4,10 +4,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 from tests.ops.harness import Constant, assert_same, check, floats, make_model, on_onnxruntime, run
+from tests.ops.quantized import MICROSOFT, dequantized
 
 from ortlet.errors import InvalidArgument, Unsupported
 
-MICROSOFT = {"domain": "com.microsoft"}
 GROUPED = {"outputs": 3, "num_heads": 4, "kv_num_heads": 2, **MICROSOFT}
 
 
@@ -140,11 +140,19 @@ def integers(low, high, shape, dtype):
 
 
 def quantized(length=5, dtype=np.int8, columns=()):
-    """The weights are small, so that onnxruntime's sums cannot saturate."""
-    x, weights = integers(0, 256, (2, length, 20), np.uint8), Constant(integers(0, 60, (20, 72), dtype))
-    scales = Constant(np.asarray(0.01 + 0.002 * floats(*columns), np.float32))
-    zeros = Constant(integers(25, 35, columns, dtype))
-    return [x, weights, Constant(floats(72)), np.float32(0.01), scales, None, np.uint8(120), zeros]
+    limits = np.iinfo(dtype)
+    x, weights = integers(0, 256, (2, length, 20), np.uint8), integers(limits.min, limits.max + 1, (20, 72), dtype)
+    scales = Constant(np.asarray(0.0025 + 0.0005 * floats(*columns), np.float32))
+    zeros = Constant(integers(limits.min + 120, limits.min + 136, columns, dtype))
+    return [x, Constant(weights), Constant(floats(72)), np.float32(0.01), scales, None, np.uint8(120), zeros]
+
+
+def check_quantized_attention(inputs, **options):
+    """Against Attention in floats, since onnxruntime's integer sums saturate on some processors."""
+    x, weights, bias, x_scale, scales, mask, x_zero, zeros, *past = (getattr(each, "array", each) for each in inputs)
+    in_floats = [dequantized(x, x_scale, x_zero), dequantized(weights, scales, zeros), bias, mask, *past]
+    expected = on_onnxruntime(*make_model("Attention", in_floats, **options, **MICROSOFT))
+    assert_same(run("QAttention", inputs, **options, **MICROSOFT), expected)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -153,13 +161,13 @@ def quantized(length=5, dtype=np.int8, columns=()):
 def test_quantized_attention(dtype, columns, mask):
     inputs = quantized(5, dtype, columns)
     inputs[5] = mask
-    check("QAttention", inputs, num_heads=3, **MICROSOFT)
+    check_quantized_attention(inputs, num_heads=3)
 
 
 @pytest.mark.parametrize("length", [1, 4])
 def test_quantized_attention_with_a_past(length):
     inputs = [*quantized(length), floats(2, 2, 3, 6, 8)]
-    check("QAttention", inputs, outputs=2, num_heads=3, unidirectional=1, scale=0.2, **MICROSOFT)
+    check_quantized_attention(inputs, outputs=2, num_heads=3, unidirectional=1, scale=0.2)
 
 
 def test_empty_and_invalid_quantized_attention():

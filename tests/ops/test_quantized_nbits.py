@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tests.ops.harness import Constant, Loaded, assert_same, check, floats, make_model, run
+from tests.ops.harness import Constant, Loaded, assert_same, floats, make_model, run
 from tests.ops.quantized import MICROSOFT, assert_identical, integers, scales
 
 from ortlet.errors import InvalidArgument, Unsupported
@@ -18,6 +18,10 @@ def weights(depth, columns, bits, block_size):
 def unpacked(packed, bits):
     fields = packed[..., None] >> np.arange(0, 8, bits) & 2**bits - 1
     return fields.reshape(*packed.shape[:-1], packed.shape[-1] * 8 // bits)
+
+
+def expanded(b, scale, zeros, bits):
+    return ((unpacked(b, bits) - zeros[..., None].astype(np.float64)) * scale[..., None]).reshape(len(b), -1)
 
 
 def rounded(a, block_size):
@@ -40,7 +44,7 @@ def test_against_the_expanded_weights(accuracy_level, bits, zero_points, rows, d
         "packed": (Constant(packed), unpacked(packed, bits)[:, : scale.shape[1]]),
         "float": (Constant(scale * 100), scale * 100),
     }[zero_points]
-    w = ((unpacked(b, bits) - zeros[..., None]) * scale[..., None]).reshape(columns, -1)[:, :depth]
+    w = expanded(b, scale, zeros, bits)[:, :depth]
     a, bias = floats(1, rows, depth), floats(columns)
     y = run(
         "MatMulNBits", [a, Constant(b), Constant(scale), given, None, bias], accuracy_level=accuracy_level, **attributes
@@ -52,8 +56,9 @@ def test_against_the_expanded_weights(accuracy_level, bits, zero_points, rows, d
 
 @pytest.mark.parametrize("bits", [4, 8])
 def test_weights_known_only_at_run_time(bits):
-    *inputs, attributes = weights(96, 20, bits, 32)
-    check("MatMulNBits", [floats(5, 96), *inputs], **attributes)
+    b, scale, zeros, attributes = weights(96, 20, bits, 32)
+    a, w = floats(5, 96), expanded(b, scale, unpacked(zeros, bits)[:, :3], bits)
+    assert_same(run("MatMulNBits", [a, b, scale, zeros], **attributes), [np.float32(a @ w.T)])
 
 
 def test_rounding_keeps_zeros_and_nan():

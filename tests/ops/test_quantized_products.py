@@ -4,13 +4,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from tests.ops.harness import Constant, Loaded, check, floats, make_graph_model, make_model, on_reference, run
+from tests.ops.harness import Constant, Loaded, assert_same, floats, make_graph_model, make_model, on_reference, run
 from tests.ops.quantized import (
     BYTE_PAIRS,
     BYTES,
     MICROSOFT,
     assert_identical,
     centred,
+    dynamically_quantized,
     integers,
     middle,
     requantized,
@@ -99,14 +100,20 @@ def test_qgemm(bias_shape, transposed):
     assert_identical(run("QGemm", [*inputs, *output], **options), requantized(sums, np.float32(0.01), b_scale, *output))
 
 
+@pytest.mark.parametrize("dtype", BYTES)
 @pytest.mark.parametrize("columns", [(), (20,)])
-def test_float_results(columns):
-    b = integers(np.uint8, 24, 20)  # onnxruntime is exact when both sides are unsigned
-    b_scale, b_zero, bias = constants(scales(0.01, *columns), integers(np.uint8, *columns), floats(20))
-    inputs = [integers(np.uint8, 2, 5, 24), Constant(b), np.float32(0.02), b_scale, np.uint8(7), b_zero, bias]
-    check("MatMulIntegerToFloat", inputs, **MICROSOFT)
-    check("MatMulIntegerToFloat", inputs[:4], **MICROSOFT)
-    check("DynamicQuantizeMatMul", [floats(2, 5, 24), Constant(b), b_scale, b_zero, bias], **MICROSOFT)
+def test_float_results(dtype, columns):
+    a, a_scale, a_zero, bias = integers(np.uint8, 2, 5, 24), np.float32(0.02), np.uint8(7), floats(20)
+    b, b_scale, b_zero = integers(dtype, 24, 20), scales(0.01, *columns), integers(dtype, *columns)
+
+    def product(a, a_scale, a_zero, b_zero):
+        return (centred(a, a_zero) @ centred(b, b_zero)).astype(np.float32) * (a_scale * b_scale)
+
+    inputs = [a, Constant(b), a_scale, Constant(b_scale), a_zero, *constants(b_zero, bias)]
+    assert_same(run("MatMulIntegerToFloat", inputs, **MICROSOFT), [product(a, a_scale, a_zero, b_zero) + bias])
+    assert_same(run("MatMulIntegerToFloat", inputs[:4], **MICROSOFT), [product(a, a_scale, 0, 0)])
+    y = run("DynamicQuantizeMatMul", [floats(2, 5, 24), *constants(b, b_scale, b_zero, bias)], **MICROSOFT)
+    assert_same(y, [product(*dynamically_quantized(floats(2, 5, 24)), b_zero) + bias])
 
 
 def test_scale_and_bias_join_the_product():

@@ -14,6 +14,7 @@ from tests.ops.harness import (
     on_reference,
     run,
 )
+from tests.ops.quantized import dequantized
 
 from ortlet import InferenceSession
 from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
@@ -186,6 +187,23 @@ def test_invalid(change, error, message):
         run(**layer("LSTM", **change))
 
 
+def quantized_lstm(x, w, r, bias, _, h, c, peepholes, w_scale, w_zero, r_scale, r_zero):
+    """In NumPy, since onnxruntime's integer sums saturate on some processors. A second direction is the reverse."""
+    y, h, c = np.zeros((len(x), *h.shape), np.float32), h.copy(), c.copy()
+    for d in range(len(w)):
+        inputs = x @ dequantized(w[d], w_scale[d], w_zero[d]) + bias[d].reshape(2, -1).sum(0)
+        peep_i, peep_o, peep_f = peepholes[d].reshape(3, -1)
+        for t in range(len(x))[:: -1 if d else 1]:
+            i, o, f, g = np.hsplit(inputs[t] + h[d] @ dequantized(r[d], r_scale[d], r_zero[d]), 4)
+            c[d] = sigmoid(f + peep_f * c[d]) * c[d] + sigmoid(i + peep_i * c[d]) * np.tanh(g)
+            y[t, d] = h[d] = sigmoid(o + peep_o * c[d]) * np.tanh(c[d])
+    return [y, h, c]
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("direction", ["forward", "bidirectional"])
 def test_a_dynamically_quantized_lstm(direction, per_channel, tmp_path):
@@ -193,11 +211,12 @@ def test_a_dynamically_quantized_lstm(direction, per_channel, tmp_path):
     source.graph.node[0].name = "lstm"  # the quantizer makes its names from it
     quantize_dynamic(source, tmp_path / "q.onnx", per_channel=per_channel)
     quantized = onnx.load(tmp_path / "q.onnx")
-    assert [node.op_type for node in quantized.graph.node] == ["DynamicQuantizeLSTM"]
-    expected = on_onnxruntime(quantized, feeds)
+    (node,) = quantized.graph.node
+    assert node.op_type == "DynamicQuantizeLSTM"
+    values = feeds | {stored.name: onnx.numpy_helper.to_array(stored) for stored in quantized.graph.initializer}
     data = convert_to_bytes(quantized)
-    assert_same(InferenceSession(data).run(None, feeds), expected, atol=0.02)  # onnxruntime rounds the states too
-    assert_same(onnxruntime_session(data).run(None, feeds), expected)
+    assert_same(InferenceSession(data).run(None, feeds), quantized_lstm(*map(values.get, node.input)))
+    assert_same(onnxruntime_session(data).run(None, feeds), on_onnxruntime(quantized, feeds))
 
 
 def test_quantized_weights_with_scales_that_do_not_fit():
