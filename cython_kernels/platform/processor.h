@@ -1,4 +1,4 @@
-/* What the processor can run. */
+/* Which tables of kernels the processor can run. */
 #ifndef ORTLET_PLATFORM_PROCESSOR_H
 #define ORTLET_PLATFORM_PROCESSOR_H
 
@@ -12,7 +12,6 @@ struct ortlet_processor {
   int built, usable, lacks_a_set;
 };
 
-/* Asks the processor itself or the auxiliary vector, never a file: containers and Android hide sysfs. */
 struct ortlet_processor ortlet_detect_processor(void);
 
 /* How often it has been asked, so that a test can hold callers to once. */
