@@ -23,6 +23,10 @@ FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-ffp-contract=off", "-fno-math-er
 SIZE_FLAGS = ["-ffunction-sections", "-fdata-sections", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 IS_APPLE = sysconfig.get_platform().startswith(("macosx", "ios"))
 STRIP_FLAGS = ["-Wl,-dead_strip", "-Wl,-x"] if IS_APPLE else ["-Wl,--gc-sections", "-s"]
+# A 32-bit Raspberry Pi OS may run on a 64-bit kernel, and then calls itself aarch64.
+MACHINE = sysconfig.get_platform().rpartition("-")[2]
+IS_ARM32 = MACHINE.startswith("armv") or (MACHINE == "aarch64" and sys.maxsize < 2**32)
+NEON_FLAGS = ["-march=armv7-a", "-mfpu=neon"]  # for isa/neon.c alone, since in 32 bits NEON is optional
 DEBUG_FLAGS = os.environ.get("ORTLET_CFLAGS", "").split()
 
 
@@ -67,6 +71,7 @@ class ParallelBuild(build_ext):
 
         def compile_file(file, *, extra_postargs, **options):
             flags = extra_postargs + (GLUE_FLAGS if Path(file).name == "_core.c" else [])
+            flags += NEON_FLAGS if IS_ARM32 and Path(file).name == "neon.c" else []
             return compile_files([file], extra_postargs=flags, **options)[0]
 
         def compile_in_parallel(files, **options):

@@ -15,7 +15,6 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport (INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
                           uintptr_t)
 from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 import os
 from operator import attrgetter
@@ -24,6 +23,7 @@ from ortlet.base.dtype import DType
 from ortlet.errors import Fail, InvalidArgument, InvalidGraph, Unsupported
 from ortlet.base.limits import over_memory_limit
 
+include "platform/system.pxi"
 include "tensor/arithmetic.pxi"
 include "format/flatbuffer.pxi"
 include "tensor/storage.pxi"

@@ -11,16 +11,17 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 
 
-def _read_release_flags():
+def _read_flags(name):
     """Those of setup.py, which cannot be imported without starting a build."""
     for statement in ast.parse((ROOT / "setup.py").read_text()).body:
         match statement:
-            case ast.Assign(targets=[ast.Name("FLAGS")]):
+            case ast.Assign(targets=[ast.Name(found)]) if found == name:
                 return ast.literal_eval(statement.value)
-    raise LookupError("setup.py has no FLAGS")
+    raise LookupError(f"setup.py has no {name}")
 
 
-RELEASE_FLAGS = _read_release_flags()  # at import, since Python 3.11's parser fails when two threads use it at once
+# At import, since Python 3.11's parser fails when two threads use it at once.
+RELEASE_FLAGS, NEON_FLAGS = _read_flags("FLAGS"), _read_flags("NEON_FLAGS")
 
 
 def run(*command, cwd):

@@ -1,7 +1,5 @@
+/* NEON is optional in 32 bits, where this file alone gets flags for it: gcc 9 crashes on the pragma. */
 #if defined(__aarch64__) || defined(__arm__)
-#if defined(__arm__) && !defined(__ARM_NEON)
-#pragma GCC target("fpu=neon") /* optional in 32 bits; clang needs -mfpu=neon instead */
-#endif
 #include "simd/neon.h"
 
 #include "isa/table.inc"

@@ -149,12 +149,6 @@ cdef class Segment:
         return done
 
 
-cdef inline int64_t nanoseconds() noexcept nogil:
-    cdef timespec now
-    clock_gettime(CLOCK_MONOTONIC, &now)
-    return <int64_t>now.tv_sec * 1000000000 + now.tv_nsec
-
-
 cdef list flatten(values, list tensors):
     """Values are tensors, tuples of values (sequences), or None."""
     for value in values:

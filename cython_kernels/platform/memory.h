@@ -15,8 +15,4 @@ enum { ORTLET_ALIGNMENT = 64 };
 void *ortlet_allocate(size_t size, bool lasting);
 void ortlet_free(void *memory, size_t size, bool lasting);
 
-/* Lets the system drop the whole pages inside a range. Those of a mapped file are read again if touched; anonymous ones
- * would come back as zeros. */
-void ortlet_release_pages(const void *start, size_t size);
-
 #endif

@@ -1,13 +1,8 @@
-#define _GNU_SOURCE
 #include "platform/thread_pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <time.h>
+
+#include "platform/system.h"
 
 /* Long enough to bridge the gap between two steps of one call, and short enough not to burn a core between calls. */
 enum { SPIN_NANOSECONDS = 150000, STACK_BYTES = 1 << 20 };
@@ -26,22 +21,14 @@ static struct {
   _Alignas(64) atomic_bool busy;
   atomic_uint sleepers;
   size_t workers;
-  pthread_mutex_t mutex;
-  pthread_cond_t wake;
-} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+} pool;
 
 static void relax(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
-#elif defined(__aarch64__) || defined(__arm__)
+#elif __ARM_ARCH >= 7 /* 32-bit Raspberry Pi OS compiles for ARMv6, which has no such hint */
   __asm__ volatile("yield");
 #endif
-}
-
-static int64_t now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
 /* Threads are numbered from 1, and the caller is 0. */
@@ -61,21 +48,21 @@ static void work_on_tiles(size_t thread) {
 }
 
 static void wait_for_tile(size_t thread) {
-  for (const int64_t end = now() + SPIN_NANOSECONDS; now() < end;) {
+  for (const int64_t end = ortlet_nanoseconds() + SPIN_NANOSECONDS; ortlet_nanoseconds() < end;) {
     for (int i = 0; i < 16; i++, relax()) {
       if (has_tile_for(atomic_load(&pool.tickets), thread)) return;
     }
   }
-  pthread_mutex_lock(&pool.mutex);
+  ortlet_lock();
   atomic_fetch_add(&pool.sleepers, 1);
   if (!has_tile_for(atomic_load(&pool.tickets), thread)) {
     /* Being asked for is reason enough to get up, even if the tiles are gone by then: more steps are on their way. */
     do {
-      pthread_cond_wait(&pool.wake, &pool.mutex);
+      ortlet_sleep();
     } while (thread > WORKERS(atomic_load(&pool.tickets)));
   }
   atomic_fetch_sub(&pool.sleepers, 1);
-  pthread_mutex_unlock(&pool.mutex);
+  ortlet_unlock();
 }
 
 static void *worker(void *thread) {
@@ -86,32 +73,18 @@ static void *worker(void *thread) {
   return NULL;
 }
 
-/* Only the forking thread lives on in the child, and any other may have held the lock. */
+/* Only the forking thread lives on in the child. */
 static void forget_workers(void) {
   pool.tickets = 0;
   pool.sleepers = 0;
   pool.workers = 0;
   pool.busy = false;
-  pthread_mutex_init(&pool.mutex, NULL);
-  pthread_cond_init(&pool.wake, NULL);
 }
 
-__attribute__((constructor)) static void watch_for_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
+__attribute__((constructor)) static void watch_for_forks(void) { ortlet_after_fork(forget_workers); }
 
 static void start_workers(size_t count) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_attr_setstacksize(&attributes, STACK_BYTES);
-  sigset_t all, before; /* signals belong to the application's own threads */
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread;
-  while (pool.workers < count && pthread_create(&thread, &attributes, worker, (void *)(pool.workers + 1)) == 0) {
-    pool.workers++;
-  }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  pthread_attr_destroy(&attributes);
+  while (pool.workers < count && ortlet_start_thread(worker, (void *)(pool.workers + 1), STACK_BYTES)) pool.workers++;
 }
 
 void ortlet_parallel(void (*work)(void *, size_t), void *context, size_t tiles, size_t threads) {
@@ -128,9 +101,9 @@ void ortlet_parallel(void (*work)(void *, size_t), void *context, size_t tiles, 
   atomic_store(&pool.unfinished, tiles);
   atomic_store(&pool.tickets, (uint32_t)((threads - 1) << 24 | tiles << 12));
   if (atomic_load(&pool.sleepers) != 0) {
-    pthread_mutex_lock(&pool.mutex);
-    pthread_cond_broadcast(&pool.wake);
-    pthread_mutex_unlock(&pool.mutex);
+    ortlet_lock();
+    ortlet_wake_all();
+    ortlet_unlock();
   }
   work_on_tiles(0);
   /* A worker that holds a tile may have lost its core, perhaps to this very thread. */
@@ -138,7 +111,7 @@ void ortlet_parallel(void (*work)(void *, size_t), void *context, size_t tiles, 
     if (spins < 4096) {
       relax();
     } else {
-      sched_yield();
+      ortlet_yield();
     }
   }
   atomic_store(&pool.busy, false);

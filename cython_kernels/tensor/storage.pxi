@@ -4,7 +4,6 @@ cdef extern from "platform/memory.h" nogil:
     enum: ORTLET_ALIGNMENT
     void *ortlet_allocate(size_t size, bint lasting)
     void ortlet_free(void *memory, size_t size, bint lasting)
-    void ortlet_release_pages(const void *start, size_t size)
 
 cdef enum:
     UNWRITTEN = -2  # values of Storage.producer that are not the index of a step

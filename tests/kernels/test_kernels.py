@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from tests.distributions import RELEASE_FLAGS, ROOT
+from tests.distributions import NEON_FLAGS, RELEASE_FLAGS, ROOT
 from tests.prerequisites import require_tools
 
 HERE = Path(__file__).parent
@@ -53,7 +53,8 @@ def run(*command):
 def compile_all(compiler, sources, folder):
     def compile_one(source):
         target = folder / f"{source.parent.name}_{source.stem}.o"
-        run(*compiler, *RELEASE_FLAGS, f"-I{KERNELS}", "-c", source, "-o", target)
+        neon = NEON_FLAGS if source.name == "neon.c" and compiler[0].startswith("arm-") else []
+        run(*compiler, *RELEASE_FLAGS, *neon, f"-I{KERNELS}", "-c", source, "-o", target)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(compile_one, sources))
@@ -86,3 +87,11 @@ def test_family(program, name, tester):
     require_tools(*emulator[:1])
     passed = tuple(run(*emulator, program(tester, build)).split())
     assert passed == sets if sets else passed[0] == "scalar"
+
+
+def test_what_depends_on_the_processor_compiles_for_armv6(tmp_path):
+    """32-bit Raspberry Pi OS does so on every board, and links no libatomic."""
+    compiler = [*COMPILERS["armv7"], "-march=armv6", "-mfpu=vfp", "-marm"]
+    require_tools(compiler[0])
+    compile_all(compiler, [*KERNELS.glob("platform/*.c"), KERNELS / "isa" / "neon.c"], tmp_path)
+    assert not [path.name for path in tmp_path.glob("*.o") if b"__atomic_" in path.read_bytes()]

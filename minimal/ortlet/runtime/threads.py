@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator
 from functools import cache
 
+from ortlet._core import performance_cores
+
 MEMBERSHIP_FILE = "/proc/self/cgroup"  # lines of number:controllers:path
 CGROUPS = "/sys/fs/cgroup"
 # By controller, the files with a group's share of processor time and the period that it is of: cgroup 2, then 1.
@@ -15,7 +17,10 @@ CAPACITY_FILE = "/sys/devices/system/cpu/cpu{}/cpu_capacity"  # how fast a core 
 
 
 def default_thread_count() -> int:
-    cores = _count_big(frozenset(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = _count_big(frozenset(os.sched_getaffinity(0)))
+    else:
+        cores = performance_cores() or os.cpu_count() or 1
     return min([cores, *_quotas()])
 
 
