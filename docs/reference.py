@@ -108,11 +108,9 @@ def values(keys: dict[str, tuple[str, ...] | None]) -> dict[str, str]:
 
 
 def actions_by_optimizer() -> dict[str, str]:
-    for modules in actions.OPTIMIZERS.values():
-        for module in modules:
-            import_module(f"{actions.__name__}.{module}")
     return {
-        each: code(name for optimizer, name in actions._actions if optimizer == each) for each in actions.OPTIMIZERS
+        each: code(dict.fromkeys(name for pattern in actions.patterns_of(each) for name in pattern.actions))
+        for each in actions.OPTIMIZERS
     }
 
 

@@ -1,6 +1,6 @@
 """The basic level: rewrites that leave only standard operators and suit any runtime.
 
-A pass is a named set of rules. A rule looks at one node and what comes before it, so one sweep from the inputs to the
+A pass is a named set of patterns. Each looks at one node and what comes before it, so one sweep from the inputs to the
 outputs, with types inferred on the way, does nearly all of the work. Sweeps repeat until nothing changes.
 """
 

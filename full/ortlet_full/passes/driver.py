@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Set
+from functools import lru_cache
 
 from ortlet.errors import InvalidGraph
 from ortlet.graph.ir import Graph, Model, Node, Value
 from ortlet.graph.types import Dimension, TensorType, ValueType
+from ortlet.optimize.matcher import PATTERNS, Pattern
+from ortlet.optimize.pattern import result
 from ortlet.optimize.prune import remove_unused_initializers
-from ortlet_full.passes import folding, identities, layout, shapes, weights  # noqa: F401 (they register their rules)
-from ortlet_full.passes.editor import ANY_OP, RULES, Editor
+from ortlet.plan.registry import qualified_name
+from ortlet_full.passes import folding, identities, layout, shapes, weights
+from ortlet_full.passes.editor import Editor
 from ortlet_full.passes.sharing import COMMON_NODES, merge_common_nodes, share_constants
 from ortlet_full.schemas.declarations import Declarations
 from ortlet_full.schemas.inference import infer
@@ -19,9 +23,9 @@ _DEAD_NODES = "DeadNodeElimination"
 _CONSTANT_SHARING = "ConstantSharing"
 _MAX_SWEEPS = 8  # real models settle in three or four; the bound keeps the time linear for any model
 
-PASS_NAMES = frozenset(
-    {_DEAD_NODES, _CONSTANT_SHARING, COMMON_NODES, *(name for rules in RULES.values() for name, _ in rules)}
-)
+_PATTERNS = [each for module in (folding, identities, shapes, layout, weights) for each in PATTERNS[module.__name__]]
+
+PASS_NAMES = frozenset({_DEAD_NODES, _CONSTANT_SHARING, COMMON_NODES, *(each.optimizer for each in _PATTERNS)})
 
 
 def optimize(model: Model, declarations: Declarations, disabled: Set[str]) -> Counter[str]:
@@ -48,7 +52,8 @@ class _Optimizer:
         self.evidence = {node: self._evidence(node) for graph in model.graph.walk() for node in graph.nodes}
 
     def sweep(self, graph: Graph) -> None:
-        editor = Editor(graph, self.opsets, self.sizes)
+        editor = Editor(graph, self.opsets)
+        first_with_sizes: dict[Hashable, Value] = {}
         if _DEAD_NODES not in self.disabled:
             self.changes[_DEAD_NODES] += editor.remove_dead_nodes()
         for node in graph.sorted_nodes():
@@ -56,14 +61,28 @@ class _Optimizer:
                 continue
             for subgraph in node.subgraphs():
                 self.sweep(subgraph)
-            self._refine_types(node)
-            for name, apply in (*RULES[ANY_OP], *(() if node.domain else RULES.get(node.op, ()))):
-                if node.graph is not None and name not in self.disabled and apply(node, editor):
-                    self.changes[name] += 1
-                    if node.graph is not None:
-                        self._refine_types(node)
+            self._rewrite(node, editor, first_with_sizes)
         if COMMON_NODES not in self.disabled:
             self.changes[COMMON_NODES] += merge_common_nodes(editor)
+
+    def _rewrite(self, node: Node, editor: Editor, first_with_sizes: dict[Hashable, Value]) -> None:
+        """Tries each pattern in turn on a node, and on the copy of it that an earlier one may have left."""
+        self._learn(node)
+        for pattern in _patterns_for(qualified_name(node)):
+            if pattern.optimizer in self.disabled:
+                continue
+            if match := pattern.find(shapes.SizeMatcher(node, self.sizes, first_with_sizes)):
+                editor.commit(match)
+                self.changes[pattern.optimizer] += 1
+                if [new.op for new in match.replacement.nodes] != [node.op]:
+                    return
+                (node,) = match.replacement.nodes
+                self._learn(node)
+
+    def _learn(self, node: Node) -> None:
+        self._refine_types(node)
+        if (sizes := shapes.computed_sizes(node, self.sizes)) is not None:
+            self.sizes[result(node)] = sizes
 
     def _refine_types(self, node: Node) -> None:
         evidence = self._evidence(node)
@@ -82,6 +101,11 @@ class _Optimizer:
     def _evidence(self, node: Node) -> list[Hashable]:
         values = [*node.inputs, *(value for graph in node.subgraphs() for value in graph.outputs)]
         return [value and (value.type, value.constant is None, self.sizes.get(value)) for value in values]
+
+
+@lru_cache(1024)
+def _patterns_for(op: str) -> list[Pattern]:
+    return [pattern for pattern in _PATTERNS if op in pattern.targets or not pattern.targets]
 
 
 def _refined(old: ValueType | None, new: ValueType) -> ValueType:

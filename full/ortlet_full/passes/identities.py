@@ -6,87 +6,92 @@ import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from ortlet.base.dtype import BOOL, DType
-from ortlet.graph.ir import Node
-from ortlet.optimize.pattern import dtype_of, shape_of
+from ortlet.optimize.matcher import Matcher, pattern
+from ortlet.optimize.pattern import Declined, decline_unless, dtype_of, operand, result, shape_of
+from ortlet.optimize.rewrite import Replacement
 from ortlet_full.common.arrays import to_array
-from ortlet_full.passes.editor import Editor, constant_of, numbers, producer_of, rule
+from ortlet_full.passes.editor import Forwarding, needs_copy, numbers, producer, reading_past
 
 _NOOP = "NoopElimination"
 _CASTS = "CastElimination"
 _PLAIN_TYPES = {dtype for dtype in DType if dtype.kind in "biuf" and dtype <= DType.UINT64}
 
 
-@rule("EliminateIdentity", "Identity")
-def remove_identity(node: Node, editor: Editor) -> bool:
-    return editor.bypass(node, node.input(0))
+@pattern("EliminateIdentity", "Identity")
+def remove_identity(matcher: Matcher) -> Replacement:
+    node = matcher.target
+    decline_unless(not needs_copy(result(node), operand(node), node.graph))  # it would only replace itself
+    return Forwarding(operand(node))
 
 
-@rule("EliminateDropout", "Dropout")
-def remove_dropout(node: Node, editor: Editor) -> bool:
+@pattern("EliminateDropout", "Dropout")
+def remove_dropout(matcher: Matcher) -> Replacement:
+    node = matcher.target
     is_mask_used = any(mask is not None and mask.is_used for mask in node.outputs[1:])
     is_training = numbers(node, 2, default=[False]) != [False]
-    return not is_mask_used and not is_training and editor.bypass(node, node.input(0))
+    decline_unless(not is_mask_used and not is_training)
+    return Forwarding(operand(node))
 
 
-@rule(_NOOP, "Reshape", "Flatten", "Squeeze", "Expand", "Tile", "Slice", "Split")
-def remove_if_shape_is_kept(node: Node, editor: Editor) -> bool:
-    shape = shape_of(node.input(0))
-    if shape is None or None in shape or len(node.outputs) > 1 or shape != shape_of(node.outputs[0]):
-        return False
-    if node.op == "Slice" and set(numbers(node, 4, default=[1]) or [None]) != {1}:  # it may reverse
-        return False
-    return editor.bypass(node, node.input(0))
+@pattern(_NOOP, "Reshape", "Flatten", "Squeeze", "Expand", "Tile", "Slice", "Split")
+def remove_if_shape_is_kept(matcher: Matcher) -> Replacement:
+    node = matcher.target
+    shape = shape_of(operand(node))
+    decline_unless(shape is not None and None not in shape and [shape] == [*map(shape_of, node.outputs)])
+    decline_unless(node.op != "Slice" or set(numbers(node, 4, default=[1]) or ()) == {1})  # or it may reverse
+    return Forwarding(operand(node))
 
 
-@rule(_NOOP, "Concat", "Sum", "Mean", "Min", "Max")
-def remove_if_single_input(node: Node, editor: Editor) -> bool:
-    return len(node.inputs) == 1 and editor.bypass(node, node.input(0))
+@pattern(_NOOP, "Concat", "Sum", "Mean", "Min", "Max")
+def remove_if_single_input(matcher: Matcher) -> Replacement:
+    decline_unless(len(matcher.target.inputs) == 1)
+    return Forwarding(operand(matcher.target))
 
 
-@rule(_NOOP, "Pad")
-def remove_empty_pad(node: Node, editor: Editor) -> bool:
-    pads = numbers(node, 1, "pads")
-    return pads is not None and not any(pads) and editor.bypass(node, node.input(0))
+@pattern(_NOOP, "Pad")
+def remove_empty_pad(matcher: Matcher) -> Replacement:
+    pads = numbers(matcher.target, 1, "pads")
+    decline_unless(pads is not None and not any(pads))
+    return Forwarding(operand(matcher.target))
 
 
-@rule(_NOOP, "Add", "Sub", "Mul", "Div")
-def remove_neutral_arithmetic(node: Node, editor: Editor) -> bool:
+@pattern(_NOOP, "Add", "Sub", "Mul", "Div")
+def remove_neutral_arithmetic(matcher: Matcher) -> Replacement:
+    node = matcher.target
     for position in (1, 0) if node.op in ("Add", "Mul") else (1,):
-        operand, source = constant_of(node.input(position)), node.input(1 - position)
-        if operand is None or operand.size != 1 or operand.rank > len(shape_of(source) or ()):
+        constant, source = operand(node, position).constant, operand(node, 1 - position)
+        if constant is None or constant.size != 1 or constant.rank > len(shape_of(source) or ()):
             continue
-        number = to_array(operand).item()
+        number = to_array(constant).item()
         if node.op in ("Mul", "Div"):
             is_neutral = number == 1
         else:  # -0.0 + 0.0 is 0.0, so among floats only adding -0.0 and subtracting 0.0 keep every value
-            is_neutral = number == 0 and (operand.dtype.kind != "f" or np.signbit(number) == (node.op == "Add"))
+            is_neutral = number == 0 and (constant.dtype.kind != "f" or np.signbit(number) == (node.op == "Add"))
         if is_neutral:
-            return editor.bypass(node, source)
-    return False
+            return Forwarding(source)
+    raise Declined
 
 
-@rule(_CASTS, "Cast")
-def skip_exact_cast(node: Node, editor: Editor) -> bool:
+@pattern(_CASTS, "Cast")
+def skip_exact_cast(matcher: Matcher) -> Replacement:
     """Reads past an earlier Cast that loses nothing."""
-    earlier = producer_of(node.input(0), "Cast")
-    if earlier is None:
-        return False
-    first, middle, last = dtype_of(earlier.input(0)), dtype_of(node.input(0)), dtype_of(node.outputs[0])
+    node = matcher.target
+    earlier = producer(matcher, operand(node), "Cast")
+    first, middle, last = dtype_of(operand(earlier)), dtype_of(operand(node)), dtype_of(result(node))
     if first is None or middle is None or not {first, middle, last} <= _PLAIN_TYPES or not _holds(middle, first):
-        return False
+        raise Declined
     # A number that is out of range wraps if it comes from an integer, but not if it comes from a float.
-    if last is not first and first is not BOOL and (first.kind == "f") != (middle.kind == "f"):
-        return False
-    editor.set_input(node, 0, earlier.input(0))
-    return True
+    decline_unless(last is first or first is BOOL or (first.kind == "f") == (middle.kind == "f"))
+    return reading_past(earlier, node)
 
 
-@rule(_CASTS, "Cast")
-def remove_cast_to_same_type(node: Node, editor: Editor) -> bool:
-    dtype = dtype_of(node.input(0))
+@pattern(_CASTS, "Cast")
+def remove_cast_to_same_type(matcher: Matcher) -> Replacement:
+    dtype = dtype_of(operand(matcher.target))
     # A Cast to an 8-bit float saturates infinities even if they are of that type already.
     is_plain = dtype in _PLAIN_TYPES or dtype in (DType.STRING, DType.BFLOAT16)
-    return is_plain and dtype == node.attributes["to"] and editor.bypass(node, node.input(0))
+    decline_unless(is_plain and dtype == matcher.target.attributes["to"])
+    return Forwarding(operand(matcher.target))
 
 
 def _holds(wide: DType, narrow: DType) -> bool:

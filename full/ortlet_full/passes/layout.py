@@ -5,56 +5,54 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ortlet.graph.ir import Node
-from ortlet.optimize.pattern import shape_of
-from ortlet_full.passes.editor import Editor, numbers, producer_of, rule
+from ortlet.optimize.matcher import Matcher, pattern
+from ortlet.optimize.pattern import Declined, decline_unless, operand, shape_of
+from ortlet.optimize.rewrite import Replacement, rewired
+from ortlet_full.passes.editor import Forwarding, numbers, producer, reading_past
 from ortlet_full.passes.shapes import RESHAPE_FUSION
 
 _TRANSPOSES = "TransposeOptimizer"
 
 
-@rule(RESHAPE_FUSION, "Reshape")
-def skip_earlier_reshape(node: Node, editor: Editor) -> bool:
-    earlier = producer_of(node.input(0), "Reshape", "Flatten", "Squeeze", "Unsqueeze")
-    target = numbers(node, 1)
-    if earlier is None or target is None or (0 in target and not node.attributes.get("allowzero")):
-        return False
-    editor.set_input(node, 0, earlier.input(0))
-    return True
+@pattern(RESHAPE_FUSION, "Reshape")
+def skip_earlier_reshape(matcher: Matcher) -> Replacement:
+    node = matcher.target
+    earlier, sizes = producer(matcher, operand(node), "Reshape", "Flatten", "Squeeze", "Unsqueeze"), numbers(node, 1)
+    decline_unless(sizes is not None and (0 not in sizes or node.attributes.get("allowzero")))
+    return reading_past(earlier, node)
 
 
-@rule(_TRANSPOSES, "Transpose")
-def merge_transposes(node: Node, editor: Editor) -> bool:
-    earlier = producer_of(node.input(0), "Transpose")
+@pattern(_TRANSPOSES, "Transpose")
+def merge_transposes(matcher: Matcher) -> Replacement:
+    node = matcher.target
+    earlier = producer(matcher, operand(node), "Transpose")
     first, second = _permutation(earlier), _permutation(node)
-    if earlier is None or first is None or second is None or len(first) != len(second):
-        return False
-    node.attributes["perm"] = tuple(first[axis] for axis in second)
-    editor.set_input(node, 0, earlier.input(0))
-    return True
+    if first is None or second is None or len(first) != len(second):
+        raise Declined
+    return reading_past(earlier, node, perm=tuple(first[axis] for axis in second))
 
 
-@rule(_TRANSPOSES, "Transpose")
-def remove_trivial_transpose(node: Node, editor: Editor) -> bool:
-    order = _permutation(node)
-    return order is not None and list(order) == sorted(order) and editor.bypass(node, node.input(0))
+@pattern(_TRANSPOSES, "Transpose")
+def remove_trivial_transpose(matcher: Matcher) -> Replacement:
+    order = _permutation(matcher.target)
+    decline_unless(order is not None and list(order) == sorted(order))
+    return Forwarding(operand(matcher.target))
 
 
-@rule("GemmTransposeFusion", "Gemm")
-def absorb_transposes(node: Node, editor: Editor) -> bool:
-    changed = False
+@pattern("GemmTransposeFusion", "Gemm")
+def absorb_transposes(matcher: Matcher) -> Replacement:
+    gemm = matcher.target
+    inputs, flags = list(gemm.inputs), {}
     for position, flag in enumerate(("transA", "transB")):
-        transpose = producer_of(node.input(position), "Transpose")
+        transpose = matcher.before(gemm.input(position), "Transpose", readers=None)
         if transpose is not None and _permutation(transpose) == (1, 0):
-            node.attributes[flag] = int(not node.attributes[flag])
-            editor.set_input(node, position, transpose.input(0))
-            changed = True
-    return changed
+            inputs[position], flags[flag] = operand(transpose), int(not gemm.attributes[flag])
+    decline_unless(flags)
+    return Replacement(rewired(gemm, inputs, gemm.outputs, **flags))
 
 
-def _permutation(transpose: Node | None) -> Sequence[int] | None:
+def _permutation(transpose: Node) -> Sequence[int] | None:
     """None if it is unknown or invalid."""
-    if transpose is None:
-        return None
     shape, order = shape_of(transpose.input(0)), transpose.attributes.get("perm")
     if not order:
         return None if shape is None else tuple(reversed(range(len(shape))))

@@ -6,15 +6,17 @@ The elements of such a tensor are each a number, the symbol of some dimension, o
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import TypeAlias, cast
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import BOOL, INT32, INT64
 from ortlet.graph.ir import Node, Value
 from ortlet.graph.types import Dimension, TensorType
-from ortlet.optimize.pattern import dtype_of, shape_of
-from ortlet_full.passes.editor import Editor, numbers, rule
+from ortlet.optimize.matcher import Matcher, pattern
+from ortlet.optimize.pattern import Declined, decline_unless, dtype_of, operand, result, shape_of
+from ortlet.optimize.rewrite import Replacement, new_constant, rewired
+from ortlet_full.passes.editor import Forwarding, numbers
 from ortlet_full.passes.folding import CONSTANT_FOLDING
 from ortlet_full.passes.sharing import COMMON_NODES
 
@@ -26,59 +28,72 @@ _LONGEST_SHAPE = 64
 _INT32_RANGE = range(-(2**31), 2**31)
 
 
-@rule(CONSTANT_FOLDING, *_CARRIERS)
-def fold_sizes(node: Node, editor: Editor) -> bool:
-    output = node.outputs[0]
-    shape, dtype = shape_of(output), dtype_of(output)
-    if output is None or shape is None or len(shape) > 1 or dtype not in (INT32, INT64):
-        return False
-    sizes = _computed_sizes(node, editor)
+class SizeMatcher(Matcher):
+    """A Matcher that knows what `computed_sizes` has found so far."""
+
+    __slots__ = ("sizes", "first_with_sizes")
+
+    def __init__(self, target: Node, sizes: Mapping[Value, Sizes], first_with_sizes: dict[Hashable, Value]) -> None:
+        super().__init__(target)
+        self.sizes = sizes
+        self.first_with_sizes = first_with_sizes  # in the target's graph, by type and sizes
+
+
+def computed_sizes(node: Node, known: Mapping[Value, Sizes]) -> Sizes | None:
+    """The elements of a node's output, if that is a small integer tensor."""
+    if not node.is_op(*_CARRIERS):
+        return None
+    shape, dtype = shape_of(node.outputs[0]), dtype_of(node.outputs[0])
+    if shape is None or len(shape) > 1 or dtype not in (INT32, INT64):
+        return None
+    sizes = _elements(node, known)
     if sizes is None or len(sizes) > _LONGEST_SHAPE:
-        return False
+        return None
     if dtype is INT32:
-        sizes = tuple(None if isinstance(size, int) and size not in _INT32_RANGE else size for size in sizes)
-    if not all(isinstance(size, int) for size in sizes):
-        editor.sizes[output] = sizes
-        return False
-    tensor = Tensor.from_values(dtype, (len(sizes),) if shape else (), sizes)
-    return editor.bypass(node, editor.constant(output.name, tensor))
+        return tuple(None if isinstance(size, int) and size not in _INT32_RANGE else size for size in sizes)
+    return sizes
 
 
-@rule(COMMON_NODES, *_CARRIERS)
-def reuse_equal_sizes(node: Node, editor: Editor) -> bool:
+@pattern(CONSTANT_FOLDING, *_CARRIERS)
+def fold_sizes(matcher: SizeMatcher) -> Replacement:
+    output = result(matcher.target)
+    sizes, dtype = matcher.sizes.get(output), dtype_of(output)
+    if sizes is None or dtype is None or not all(isinstance(size, int) for size in sizes):
+        raise Declined
+    return Forwarding(new_constant(Tensor.from_values(dtype, (len(sizes),) if shape_of(output) else (), sizes)))
+
+
+@pattern(COMMON_NODES, *_CARRIERS)
+def reuse_equal_sizes(matcher: SizeMatcher) -> Replacement:
     """Exporters ask again and again for the same sizes, of different tensors."""
-    output = node.outputs[0]
-    if output is None or None in editor.sizes.get(output, (None,)) or output.times_returned:
-        return False
-    key = (output.type, editor.sizes[output])
-    first = editor.first_with_sizes.get(key)
-    if first is None or first.producer is None:
-        editor.first_with_sizes[key] = output
-        return False
-    return editor.bypass(node, first)
+    output = result(matcher.target)
+    decline_unless(None not in matcher.sizes.get(output, (None,)) and not output.times_returned)
+    key = (output.type, matcher.sizes[output])
+    first = matcher.first_with_sizes.get(key)
+    if first is None or first is output or first.producer is None:
+        matcher.first_with_sizes[key] = output
+        raise Declined
+    return Forwarding(first)
 
 
-@rule(CONSTANT_FOLDING, "Equal")
-def fold_comparison_with_negative(node: Node, editor: Editor) -> bool:
+@pattern(CONSTANT_FOLDING, "Equal")
+def fold_comparison_with_negative(matcher: SizeMatcher) -> Replacement:
     """PyTorch's `expand` looks for -1 among the sizes, and the size of a dimension is never negative."""
-    left, right = (_sizes_of(value, editor) for value in node.inputs)
-    output = node.outputs[0]
-    if output is None or not left or not right or len(left) != len(right) or shape_of(output) != (len(left),):
-        return False
+    left, right = (_sizes_of(value, matcher.sizes) for value in matcher.target.inputs)
+    if not left or not right or len(left) != len(right) or shape_of(result(matcher.target)) != (len(left),):
+        raise Declined
     pairs = list(zip(left, right))
-    if not all(isinstance(b, int) and (isinstance(a, int) or (isinstance(a, str) and b < 0)) for a, b in pairs):
-        return False
-    tensor = Tensor.from_values(BOOL, (len(pairs),), [a == b for a, b in pairs])
-    return editor.bypass(node, editor.constant(output.name, tensor))
+    decline_unless(all(isinstance(b, int) and (isinstance(a, int) or (isinstance(a, str) and b < 0)) for a, b in pairs))
+    return Forwarding(new_constant(Tensor.from_values(BOOL, (len(pairs),), [a == b for a, b in pairs])))
 
 
-@rule(RESHAPE_FUSION, "Reshape")
-def make_target_constant(node: Node, editor: Editor) -> bool:
+@pattern(RESHAPE_FUSION, "Reshape")
+def make_target_constant(matcher: SizeMatcher) -> Replacement:
     """Writes 0 for a size that is copied from the same axis of the input, or -1 for the only unknown one."""
-    data, target = node.input(0), node.input(1)
-    if target is None or target not in editor.sizes:
-        return False
-    sizes, source = editor.sizes[target], shape_of(data) or ()
+    node = matcher.target
+    data, target = operand(node), operand(node, 1)
+    decline_unless(target in matcher.sizes and target.constant is None)
+    sizes, source = matcher.sizes[target], shape_of(data) or ()
     copied = [isinstance(size, str) and source[axis : axis + 1] == (size,) for axis, size in enumerate(sizes)]
     rest = [size for size, is_copied in zip(sizes, copied) if not is_copied]
     # With `allowzero`, a 0 of the model's own is a size, and a -1 beside a copied 0 is not allowed.
@@ -88,11 +103,10 @@ def make_target_constant(node: Node, editor: Editor) -> bool:
     elif sum(not isinstance(size, int) or size <= 0 for size in sizes) == 1:
         constant = [size if isinstance(size, int) else -1 for size in sizes]
     else:
-        return False
-    if "allowzero" in node.attributes:
-        node.attributes["allowzero"] = 0
-    editor.set_input(node, 1, editor.constant(target.name, Tensor.from_values(INT64, (len(constant),), constant)))
-    return True
+        raise Declined
+    inputs = [data, new_constant(Tensor.from_values(INT64, (len(constant),), constant))]
+    attributes = {"allowzero": 0} if "allowzero" in node.attributes else {}
+    return Replacement(rewired(node, inputs, node.outputs, **attributes))
 
 
 def requested_type(node: Node, known: Mapping[Value, Sizes]) -> TensorType | None:
@@ -113,17 +127,17 @@ def requested_type(node: Node, known: Mapping[Value, Sizes]) -> TensorType | Non
     return TensorType(dtype, shape) if is_rank_known else None
 
 
-def _sizes_of(value: Value | None, editor: Editor) -> Sizes | None:
+def _sizes_of(value: Value | None, known: Mapping[Value, Sizes]) -> Sizes | None:
     shape = shape_of(value)
     if value is None or shape is None or len(shape) > 1 or dtype_of(value) not in (INT32, INT64):
         return None
     length = shape[0] if shape else 1
-    if value in editor.sizes or not isinstance(length, int) or length > _LONGEST_SHAPE:
-        return editor.sizes.get(value)
+    if value in known or not isinstance(length, int) or length > _LONGEST_SHAPE:
+        return known.get(value)
     return (None,) * length if value.constant is None else tuple(value.constant.values())
 
 
-def _computed_sizes(node: Node, editor: Editor) -> Sizes | None:
+def _elements(node: Node, known: Mapping[Value, Sizes]) -> Sizes | None:
     if node.op in ("Shape", "Size"):
         shape = shape_of(node.input(0))
         if shape is None or node.op == "Shape":
@@ -131,14 +145,14 @@ def _computed_sizes(node: Node, editor: Editor) -> Sizes | None:
         is_known = all(isinstance(size, int) for size in shape)
         return (math.prod(cast("tuple[int, ...]", shape)),) if is_known else None
     if node.op == "Concat":
-        parts = [_sizes_of(value, editor) for value in node.inputs]
+        parts = [_sizes_of(value, known) for value in node.inputs]
         return None if None in parts else tuple(size for part in parts for size in part or ())
     if node.op == "Where":
-        flags, chosen, other = numbers(node, 0), _sizes_of(node.input(1), editor), _sizes_of(node.input(2), editor)
+        flags, chosen, other = numbers(node, 0), _sizes_of(node.input(1), known), _sizes_of(node.input(2), known)
         if flags is None or chosen is None or other is None or not len(flags) == len(chosen) == len(other):
             return None
         return tuple(a if flag else b for flag, a, b in zip(flags, chosen, other))
-    sizes = _sizes_of(node.input(0), editor)
+    sizes = _sizes_of(node.input(0), known)
     if sizes is None:
         return None
     if node.op == "Gather":

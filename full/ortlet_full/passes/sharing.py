@@ -8,9 +8,10 @@ from collections.abc import Hashable
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import STRING
-from ortlet.graph.ir import Graph, Node, Value
+from ortlet.graph.ir import Graph, Node, Selection, Value
+from ortlet.optimize.matcher import Match
 from ortlet_full.common.arrays import to_array
-from ortlet_full.passes.editor import Editor
+from ortlet_full.passes.editor import Editor, Forwarding
 from ortlet_full.schemas.signatures import RANDOM_OPS, signature_of
 
 COMMON_NODES = "CommonSubexpressionElimination"
@@ -65,6 +66,6 @@ def merge_common_nodes(editor: Editor) -> int:
         key = (node.domain, node.op, *node.inputs, frozenset(attributes), *(value is None for value in node.outputs))
         first = firsts.setdefault(key, node)
         if first is not node and first.graph is not None:
-            editor.replace(node, first.outputs)
+            editor.commit(Match(Selection(node), Forwarding(*first.outputs)))
             merged += 1
     return merged

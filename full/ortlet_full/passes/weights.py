@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.graph.ir import Node, Value
-from ortlet.optimize.pattern import shape_of
+from ortlet.optimize.matcher import Matcher, made_by, pattern
+from ortlet.optimize.pattern import Declined, decline_unless, operand, result, shape_of
+from ortlet.optimize.rewrite import Replacement, new_constant, rewired
 from ortlet_full.common.arrays import Array, to_array, to_tensor
-from ortlet_full.passes.editor import Editor, constant_of, numbers, producer_of, rule
+from ortlet_full.passes.editor import constant_of, numbers, producer, reading_past
 
 
 class _Layer(NamedTuple):
@@ -38,57 +39,49 @@ class _Layer(NamedTuple):
         return self.weights * scale.reshape(-1, *[1] * (len(shape) - 1))
 
 
-@rule("ConvBNFusion", "BatchNormalization")
-def fold_batch_normalization(node: Node, editor: Editor) -> bool:
-    layer = _layer(node.input(0), editor)
-    if layer is None or node.attributes.get("training_mode") or any(node.outputs[1:]):
-        return False
+@pattern("ConvBNFusion", "BatchNormalization")
+def fold_batch_normalization(matcher: Matcher) -> Replacement:
+    node = matcher.target
+    layer = _layer(matcher, operand(node))
+    decline_unless(not node.attributes.get("training_mode") and not any(node.outputs[1:]))
     operands = [constant_of(value) for value in node.inputs[1:]]
     arrays = [to_array(tensor) for tensor in operands if tensor is not None and tensor.shape == (layer.channels,)]
-    if len(arrays) != 4:
-        return False
+    decline_unless(len(arrays) == 4)
     gamma, beta, mean, variance = (array.astype(np.float64) for array in arrays)
     with np.errstate(all="ignore"):
         scale = gamma / np.sqrt(variance + node.attributes["epsilon"])
-        return _fold(layer, node, editor, scale, beta - mean * scale)
+        return _folded(layer, node, scale, beta - mean * scale)
 
 
-@rule("ConvMulFusion", "Mul", "Div")
-def fold_scale(node: Node, editor: Editor) -> bool:
+@pattern("ConvMulFusion", "Mul", "Div")
+def fold_scale(matcher: Matcher) -> Replacement:
+    node, (layer, constant) = matcher.target, _layer_and_constant(matcher)
     with np.errstate(all="ignore"):
-        return any(
-            _fold(layer, node, editor, operand if node.op == "Mul" else 1 / operand, None)
-            for layer, operand in _per_channel_operands(node, editor)
-        )
+        return _folded(layer, node, constant if node.op == "Mul" else 1 / constant, None)
 
 
-@rule("ConvAddFusion", "Add", "Sub")
-def fold_bias(node: Node, editor: Editor) -> bool:
+@pattern("ConvAddFusion", "Add", "Sub")
+def fold_bias(matcher: Matcher) -> Replacement:
+    node, (layer, constant) = matcher.target, _layer_and_constant(matcher)
     with np.errstate(all="ignore"):
-        return any(
-            _fold(layer, node, editor, None, operand if node.op == "Add" else -operand)
-            for layer, operand in _per_channel_operands(node, editor)
-        )
+        return _folded(layer, node, None, constant if node.op == "Add" else -constant)
 
 
-@rule("Pad_Fusion", "Conv")
-def fold_pad(node: Node, editor: Editor) -> bool:
-    pad = producer_of(node.input(0), "Pad")
-    if pad is None or pad.attributes["mode"] != "constant" or node.attributes["auto_pad"] not in ("NOTSET", "VALID"):
-        return False
+@pattern("Pad_Fusion", "Conv")
+def fold_pad(matcher: Matcher) -> Replacement:
+    conv = matcher.target
+    pad = producer(matcher, operand(conv), "Pad")
+    decline_unless(pad.attributes["mode"] == "constant" and conv.attributes["auto_pad"] in ("NOTSET", "VALID"))
     fill = constant_of(pad.input(2))
     if pad.attributes.get("value") or (pad.input(2) is not None and (fill is None or to_array(fill).any())):
-        return False
+        raise Declined
     pads = _pads_of_all_axes(pad)
     if pads is None or pads.shape[1] < 3 or pads[:, :2].any() or (pads < 0).any():
-        return False
+        raise Declined
     spatial = pads[:, 2:].ravel()
-    own = node.attributes.get("pads") if node.attributes["auto_pad"] == "NOTSET" else None
-    if own and len(own) != len(spatial):
-        return False
-    node.attributes |= {"auto_pad": "NOTSET", "pads": tuple((spatial + (own or 0)).tolist())}
-    editor.set_input(node, 0, pad.input(0))
-    return True
+    own = conv.attributes.get("pads") if conv.attributes["auto_pad"] == "NOTSET" else None
+    decline_unless(not own or len(own) == len(spatial))
+    return reading_past(pad, conv, auto_pad="NOTSET", pads=tuple((spatial + (own or 0)).tolist()))
 
 
 def _pads_of_all_axes(pad: Node) -> Array | None:
@@ -112,54 +105,50 @@ def _pads_of_all_axes(pad: Node) -> Array | None:
     return full
 
 
-def _layer(value: Value | None, editor: Editor) -> _Layer | None:
-    node = producer_of(value, "Conv", "ConvTranspose", "Gemm")
-    if value is None or node is None or not editor.is_private(value):
-        return None
-    if node.op == "Gemm" and node.version >= 29 and len(shape_of(node.input(0)) or ()) != 2:
-        return None  # its channels are last, which is axis 1 only in a matrix
+def _layer(matcher: Matcher, value: Value) -> _Layer:
+    node = made_by(matcher, value, "Conv", "ConvTranspose", "Gemm")
+    if node.op == "Gemm" and node.version >= 29:  # its channels are last, which is axis 1 only in a matrix
+        decline_unless(len(shape_of(node.input(0)) or ()) == 2)
     weights, bias = constant_of(node.input(1)), constant_of(node.input(2))
     if weights is None or weights.dtype not in (FLOAT, DOUBLE) or (bias is None and node.input(2) is not None):
-        return None
+        raise Declined
     groups = node.attributes.get("group", 1)
-    if weights.size == 0 or (weights.rank == 2) != (node.op == "Gemm") or weights.rank < 2:
-        return None
-    if groups < 1 or weights.shape[0] % groups:
-        return None
+    decline_unless(weights.size and (weights.rank == 2 if node.op == "Gemm" else weights.rank > 2))
+    decline_unless(groups >= 1 and weights.shape[0] % groups == 0)
     layer = _Layer(node, to_array(weights), None if bias is None else to_array(bias))
-    if bias is not None and bias.shape[-1:] != (layer.channels,) and not (node.op == "Gemm" and bias.size == 1):
-        return None
+    decline_unless(bias is None or bias.shape[-1:] == (layer.channels,) or (node.op == "Gemm" and bias.size == 1))
     return layer
 
 
-def _per_channel_operands(node: Node, editor: Editor) -> Iterator[tuple[_Layer, Array]]:
+def _layer_and_constant(matcher: Matcher) -> tuple[_Layer, Array]:
     """A layer on one side of an arithmetic node, and the constant on the other side as one number for each channel."""
-    for position in (1, 0) if node.op in ("Add", "Mul") else (1,):
-        operand = constant_of(node.input(position))
-        if operand is None or (layer := _layer(node.input(1 - position), editor)) is None:
-            continue
-        shape = (1,) * (layer.weights.ndim - operand.rank) + operand.shape
-        if len(shape) == layer.weights.ndim and operand.size == shape[1] and shape[1] in (1, layer.channels):
-            yield layer, np.broadcast_to(to_array(operand).astype(np.float64).ravel(), layer.channels)
+    node = matcher.target
+    position = 0 if node.op in ("Add", "Mul") and operand(node, 1).constant is None else 1
+    constant = operand(node, position).constant
+    if constant is None:
+        raise Declined
+    layer = _layer(matcher, operand(node, 1 - position))
+    shape = (1,) * (layer.weights.ndim - constant.rank) + constant.shape
+    decline_unless(len(shape) == layer.weights.ndim and constant.size == shape[1] and shape[1] in (1, layer.channels))
+    return layer, np.broadcast_to(to_array(constant).astype(np.float64).ravel(), layer.channels)
 
 
-def _fold(layer: _Layer, follower: Node, editor: Editor, scale: Array | None, shift: Array | None) -> bool:
-    """Makes the layer give `output * scale + shift`, which is what its follower did."""
+def _folded(layer: _Layer, follower: Node, scale: Array | None, shift: Array | None) -> Replacement:
+    """A layer that gives `output * scale + shift`, which is what its follower did."""
     node, dtype = layer.node, layer.weights.dtype
     bias = None if layer.bias is None else layer.bias.astype(np.float64) * node.attributes.get("beta", 1.0)
     if bias is not None and scale is not None:
         bias = bias * scale
     if shift is not None:
         bias = shift if bias is None else bias + shift
-    operands = {1: None if scale is None else layer.scaled_weights(scale), 2: bias}
-    rounded = {position: array.astype(dtype) for position, array in operands.items() if array is not None}
-    if not all(np.isfinite(array).all() for array in rounded.values()):
-        return False  # infinite weights of both signs would cancel to NaN, where the scaled sum is merely infinite
-    output = node.outputs[0]
-    assert output is not None
-    for position, array in rounded.items():
-        name = f"{output.name}_{'weights' if position == 1 else 'bias'}"
-        editor.set_input(node, position, editor.constant(name, to_tensor(array)))
-    if "beta" in node.attributes:
-        node.attributes["beta"] = 1.0
-    return editor.bypass(follower, output)
+    inputs = [operand(node), operand(node, 1) if scale is None else _finite(layer.scaled_weights(scale).astype(dtype))]
+    if bias is not None:
+        inputs.append(_finite(bias.astype(dtype)))
+    attributes = {"beta": 1.0} if "beta" in node.attributes else {}
+    return Replacement(rewired(node, inputs, [result(follower)], **attributes))
+
+
+def _finite(array: Array) -> Value:
+    """Infinite weights of both signs would cancel to NaN, where the scaled sum is merely infinite."""
+    decline_unless(np.isfinite(array).all())
+    return new_constant(to_tensor(array))

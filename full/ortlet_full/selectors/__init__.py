@@ -1,23 +1,16 @@
-"""Selectors propose groups of nodes for the minimal runtime's actions, which decide. Private.
-
-Every module in this package is loaded, so a new selector needs only its `@selector` line.
-"""
+"""Seeks the fusions' patterns in a graph, and applies or saves what it finds. Private."""
 
 from __future__ import annotations
 
-import pkgutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
-from importlib import import_module
 
-from ortlet.graph.ir import Graph, Node, Record
+from ortlet.graph.ir import Graph, Record
 from ortlet.optimize import actions
+from ortlet.optimize.matcher import Matcher
+from ortlet.plan.registry import qualified_name
 from ortlet_full.schemas.signatures import find_signature
-from ortlet_full.selectors.registry import SELECTORS
 from ortlet_full.selectors.saving import can_be_applied, can_be_saved
-
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
 
 
 def save_selections(graph: Graph, *, disabled: Set[str] = frozenset()) -> None:
@@ -58,18 +51,15 @@ def apply_selections(graph: Graph, *, opset: int | None = None, disabled: Set[st
 
 
 def _select(graph: Graph, disabled: Set[str]) -> Iterator[Record]:
-    """For each optimizer and node, the first proposal that is accepted. The graph may be rewritten in between."""
+    """For each optimizer and node, the first match that would replay. The graph may be rewritten in between."""
     for optimizer in actions.OPTIMIZERS:
-        if optimizer in disabled:
-            continue
-        by_root = SELECTORS[optimizer]
-        for node in [node for node in graph.nodes if node.op in by_root]:
-            if node.graph is graph and (record := next(filter(actions.accepts, _proposals(optimizer, node)), None)):
-                yield record
-
-
-def _proposals(optimizer: str, node: Node) -> Iterator[Record]:
-    for action, propose in SELECTORS[optimizer][node.op]:
-        for selection in propose(node):
-            if all(member.graph is node.graph for member in selection.nodes()):
-                yield Record(optimizer, action, selection)
+        patterns = defaultdict(list)
+        for pattern in () if optimizer in disabled else actions.patterns_of(optimizer):
+            for target, action in pattern.saved_as.items():
+                patterns[target].append((action, pattern))
+        for node in list(graph.nodes) if patterns else ():
+            for action, pattern in patterns.get(qualified_name(node), ()):
+                match = pattern.find(Matcher(node)) if node.graph is graph else None
+                if match and actions.accepts(record := Record(optimizer, action, match.selection)):
+                    yield record
+                    break

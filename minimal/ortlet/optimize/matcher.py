@@ -1,45 +1,66 @@
-"""Patterns of many nodes, which are found by following edges from a target.
+"""The one way to write a rewrite: a `@pattern`, which follows edges from a target and describes a replacement.
 
-One function both finds such a pattern and checks a record of it. A selector lets it roam the graph, and saves the nodes
-that it takes; the action confines it to those. So the order of a selection's nodes means nothing.
+It changes nothing, and raises Mismatch or Declined where it does not apply. The same function finds its nodes at
+conversion, where its Matcher may roam the graph, and checks a saved record of them at load, where the Matcher is
+confined to those. Once files have been written, its name and the order in which it takes its nodes are fixed for good.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
-from typing import TypeAlias
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any, NamedTuple, TypeVar
 
 from ortlet.base.dtype import FLOAT, INT64
 from ortlet.graph.ir import Node, Selection, Value
-from ortlet.optimize.actions import action
-from ortlet.optimize.pattern import Mismatch, expect, operand, require, result, shape_of
+from ortlet.optimize.pattern import Declined, Mismatch, operand, require, result, shape_of
 from ortlet.optimize.rewrite import Replacement
+from ortlet.plan.registry import qualified_name
 
 
-class Trail:
-    __slots__ = ("target", "nodes", "_among")
+class Matcher:
+    """Looks around a target, and collects the nodes of a pattern. Operators of other domains prefix their names."""
 
-    def __init__(self, target: Node, among: Container[Node] | None = None) -> None:
-        self.target, self.nodes, self._among = target, {target: None}, among
+    __slots__ = ("target", "nodes", "listed", "_inputs", "_outputs", "_redundant")
+
+    def __init__(self, target: Node, listed: Set[Node] | None = None) -> None:
+        self.target, self.nodes = target, {target}
+        self.listed = listed  # the nodes of the record that is being replayed
+        self._inputs: list[Node | None] = []
+        self._outputs: list[Node] = []
+        self._redundant: Node | None = None
 
     def before(self, value: Value | None, *ops: str, readers: int | None = 1) -> Node | None:
         """The node that makes a value, if it is one of `ops` and no more nodes than `readers` need the value."""
-        if value is None or (self._among is None and readers is not None and not _is_private(value, readers)):
+        if value is None or (self.listed is None and readers is not None and not _is_private(value, readers)):
             return None
         return self._admit(value.producer, ops)
 
-    def after(self, value: Value, *ops: str) -> Node | None:
+    def after(self, value: Value | None, *ops: str) -> Node | None:
         """The only node that reads a value, if it is one of `ops`."""
-        if self._among is None and not _is_private(value, 1):
+        if value is None or (self.listed is None and not _is_private(value, 1)):
             return None
         return next(filter(None, (self._admit(reader, ops) for reader, _ in value.uses)), None)
 
     def take(self, node: Node | None) -> Node:
         """Makes a node part of the pattern, which cannot do without it."""
-        if node is None:
-            raise Mismatch("one of the pattern's nodes is missing")
-        self.nodes[node] = None
-        return node
+        return node if node is not None and node in self.nodes else self.take_input(node)
+
+    # onnxruntime reads its own records by position: a node for each input, then for each output, then a needless clamp.
+
+    def take_input(self, node: Node | None) -> Node:
+        self._inputs.append(node)
+        return self._include(node)
+
+    def skip_input(self) -> None:
+        self._inputs.append(None)
+
+    def take_output(self, node: Node | None) -> Node:
+        self._outputs.append(self._include(node))
+        return self._outputs[-1]
+
+    def take_redundant(self, node: Node) -> None:
+        self._redundant = self._include(node)
 
     def unscaled(self, value: Value) -> tuple[Value, float]:
         """Takes the multiplications and divisions by a number that lead to a value. Returns their input and effect."""
@@ -49,36 +70,74 @@ class Trail:
             value, factor = scaling[0], factor * scaling[1]
         return value, factor
 
+    def selection(self) -> Selection:
+        return Selection(self.target, tuple(self._inputs), tuple(self._outputs), self._redundant)
+
+    def _include(self, node: Node | None) -> Node:
+        if node is None:
+            raise Mismatch("one of the pattern's nodes is missing")
+        self.nodes.add(node)
+        return node
+
     def _admit(self, node: Node | None, ops: tuple[str, ...]) -> Node | None:
-        if node is None or not node.is_op(*ops) or node.graph is not self.target.graph:
+        if node is None or qualified_name(node) not in ops or node.graph is not self.target.graph:
             return None
-        return node if self._among is None or node in self._among else None
+        return node if self.listed is None or node in self.listed else None
 
 
 def _is_private(value: Value, readers: int) -> bool:
     return not value.times_returned and len(value.uses) <= 2 * readers and len(set(value.readers())) <= readers
 
 
-Tracer: TypeAlias = Callable[[Trail], Replacement]
+class Match(NamedTuple):
+    selection: Selection
+    replacement: Replacement
 
-TRACERS: list[tuple[str, str, tuple[str, ...], Tracer]] = []
-"""For the selectors: each with its optimizer, its action's name and its target's operators."""
+    def commit(self) -> None:
+        graph = self.selection.target.graph
+        assert graph is not None
+        self.replacement.commit(self.selection, graph)
 
 
-def traced(optimizer: str, name: str, *targets: str) -> Callable[[Tracer], Tracer]:
-    """Registers an action that follows a trail. Its selection lists all but the target as inputs."""
+class Pattern(NamedTuple):
+    optimizer: str
+    targets: Sequence[str]  # none stands for any operator
+    saved_as: Mapping[str, str]  # the action that a new record names, by its target
+    actions: Sequence[str]  # all that a record may name
+    function: Callable[[Any], Replacement]
 
-    def register(tracer: Tracer) -> Tracer:
-        @action(optimizer, name)
-        def retrace(selection: Selection) -> Replacement:
-            listed = set(selection.nodes())
-            trail = Trail(expect(selection.target, *targets), listed)
-            replacement = tracer(trail)
-            require(trail.nodes.keys() == listed, "it lists a node that is no part of the pattern")
-            return replacement
+    def match(self, matcher: Matcher) -> Match:
+        """Raises Mismatch or Declined unless the replacement is safe to commit."""
+        if self.targets and qualified_name(matcher.target) not in self.targets:
+            raise Mismatch(f"it has {matcher.target} in place of {' or '.join(self.targets)}")
+        replacement, selection = self.function(matcher), matcher.selection()
+        require(matcher.listed in (None, matcher.nodes), "it lists a node that is no part of the pattern")
+        replacement.check(selection)
+        return Match(selection, replacement)
 
-        TRACERS.append((optimizer, name, targets, tracer))
-        return tracer
+    def find(self, matcher: Matcher) -> Match | None:
+        try:
+            return self.match(matcher)
+        except (Declined, Mismatch):
+            return None
+
+
+PATTERNS: defaultdict[str, list[Pattern]] = defaultdict(list)
+"""By module, in the order that they are written and tried."""
+
+Function = TypeVar("Function", bound=Callable[[Any], Replacement])
+
+
+def pattern(
+    optimizer: str, *targets: str, saved_as: str | Mapping[str, str] = "", also_read_as: Sequence[str] = ()
+) -> Callable[[Function], Function]:
+    """Adds a rewrite to a pass or an optimizer. A fusion's records name it: alike for all its targets, or by target."""
+    names = dict.fromkeys(targets if saved_as else (), saved_as) if isinstance(saved_as, str) else saved_as
+
+    def register(function: Function) -> Function:
+        actions = [*dict.fromkeys(names.values()), *also_read_as]
+        PATTERNS[function.__module__].append(Pattern(optimizer, targets, names, actions, function))
+        return function
 
     return register
 
@@ -105,12 +164,12 @@ def scaling_of(node: Node) -> tuple[Value, float] | None:
     return None if value is None or number == 0 else (value, number if node.op == "Mul" else 1 / number)
 
 
-def made_by(trail: Trail, value: Value, *ops: str) -> Node:
-    return trail.take(trail.before(value, *ops))
+def made_by(matcher: Matcher, value: Value, *ops: str) -> Node:
+    return matcher.take(matcher.before(value, *ops))
 
 
-def read_by(trail: Trail, source: Node, *ops: str) -> Node:
-    return trail.take(trail.after(result(source), *ops))
+def read_by(matcher: Matcher, source: Node, *ops: str) -> Node:
+    return matcher.take(matcher.after(result(source), *ops))
 
 
 def exponent_of(power: Node) -> float | None:

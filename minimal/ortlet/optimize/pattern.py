@@ -1,8 +1,6 @@
-"""What an action uses to test a group of nodes. The group may come from a file, so nothing is taken on trust."""
+"""What a pattern uses to test a group of nodes. The group may come from a file, so nothing is taken on trust."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 from ortlet.base.dtype import DOUBLE, FLOAT, FLOAT_MAX, INT64, DType
 from ortlet.graph.ir import Node, Value
@@ -12,7 +10,7 @@ MAX_RANK = 16
 
 
 class Mismatch(Exception):
-    """The nodes are not the action's pattern. A saved record that claims they are is false."""
+    """The nodes are not the pattern's. A saved record that claims they are is false."""
 
 
 class Declined(Exception):
@@ -27,18 +25,6 @@ def require(condition: object, reason: str) -> None:
 def decline_unless(condition: object) -> None:
     if not condition:
         raise Declined
-
-
-def exactly(count: int, nodes: Sequence[Node | None]) -> Sequence[Node | None]:
-    if len(nodes) != count:
-        raise Mismatch(f"it lists {len(nodes)} nodes where the pattern has {count}")
-    return nodes
-
-
-def expect(node: Node | None, *ops: str, domain: str = "") -> Node:
-    if node is None or node.op not in ops or node.domain != domain:
-        raise Mismatch(f"it has {node or 'no node'} in place of {' or '.join(ops)}")
-    return node
 
 
 def operand(node: Node, position: int = 0) -> Value:

@@ -1,4 +1,4 @@
-"""The QuantizeLinear (Q) and DequantizeLinear (DQ) nodes around a target, as actions see them."""
+"""The QuantizeLinear (Q) and DequantizeLinear (DQ) nodes around a target, as patterns see them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ from math import inf
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT, DType
-from ortlet.graph.ir import MICROSOFT, Node, Selection, Value
+from ortlet.graph.ir import MICROSOFT, Node, Value
+from ortlet.optimize.matcher import Matcher
 from ortlet.optimize.pattern import (
     Declined,
     clip_bounds,
     decline_unless,
     dtype_of,
-    exactly,
-    expect,
     number,
     operand,
     require,
@@ -24,6 +23,8 @@ from ortlet.optimize.pattern import (
 from ortlet.optimize.rewrite import new_constant
 
 OPTIMIZER = "QDQSelectorActionTransformer"
+DQ = ("DequantizeLinear", f"{MICROSOFT}.DequantizeLinear")
+Q = ("QuantizeLinear", f"{MICROSOFT}.QuantizeLinear")
 RANGES = {DType.UINT8: (0, 255), DType.INT8: (-128, 127)}
 
 
@@ -72,28 +73,28 @@ class Quantized:
         return scale, zero_point
 
 
-def dequantized(node: Node | None, reader: Node, position: int = 0) -> Quantized:
-    """What `node`, which must be a DQ, turns into the reader's input."""
-    node = _expect_in_either_domain(node, "DequantizeLinear")
-    require_link(node, reader, position)
+def dequantized(matcher: Matcher, position: int = 0) -> Quantized:
+    """Takes the DQ that makes an input of the target. It may feed other groups too."""
+    node = matcher.take_input(matcher.before(matcher.target.input(position), *DQ, readers=None))
+    require_link(node, matcher.target, position)
     return Quantized(node, operand(node))
 
 
-def quantized(node: Node | None, source: Value | None) -> Quantized:
-    """What `node`, which must be a Q, makes of `source`."""
-    node = _expect_in_either_domain(node, "QuantizeLinear")
+def quantized(matcher: Matcher, source: Value | None) -> Quantized:
+    """Takes the Q that reads `source`."""
+    node = matcher.take_output(matcher.after(source, *Q))
     require(operand(node) is source, "a QuantizeLinear does not read the group's result")
     return Quantized(node, result(node))
 
 
-def quantized_result(selection: Selection) -> Quantized:
-    """The output of the selection's only Q, which must saturate before any Relu or Clip ahead of it has an effect."""
-    (node,) = exactly(1, selection.outputs)
-    if selection.redundant is None:
-        return quantized(node, result(selection.target))
-    clip = expect(selection.redundant, "Relu", "Clip")
-    require_link(selection.target, clip)
-    output = quantized(node, result(clip))
+def quantized_result(matcher: Matcher) -> Quantized:
+    """Takes the Q after the target, which must saturate before any Relu or Clip ahead of it has an effect."""
+    clip = matcher.after(result(matcher.target), "Relu", "Clip")
+    if clip is None:
+        return quantized(matcher, result(matcher.target))
+    matcher.take_redundant(clip)
+    require_link(matcher.target, clip)
+    output = quantized(matcher, result(clip))
     scale, zero_point = output.per_tensor()
     lowest, highest = RANGES[output.dtype]
     low, high = clip_bounds(clip) if clip.op == "Clip" else (0.0, inf)
@@ -101,10 +102,6 @@ def quantized_result(selection: Selection) -> Quantized:
     is_redundant = round(low / scale, 0) + zero_point <= lowest and round(high / scale, 0) + zero_point >= highest
     require(is_redundant, f"its {clip.op} is narrower than the quantized range")
     return output
-
-
-def _expect_in_either_domain(node: Node | None, op: str) -> Node:
-    return expect(node, op, domain=MICROSOFT if node is not None and node.domain == MICROSOFT else "")
 
 
 def _zeros(dtype: DType, like: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""An action only describes a replacement. This checks that it is safe, and does all the rewiring."""
+"""A pattern only describes a replacement. This checks that it is safe, and does all the rewiring."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ortlet.optimize.pattern import Mismatch
 if TYPE_CHECKING:
     from ortlet._core import Tensor
 
-# An action does not know the model's opset, so a new node has the first version with today's form: 1, but for these.
+# A pattern does not know the model's opset, so a new node has the first version with today's form: 1, but for these.
 # That will do at load. onnxruntime needs the opset's own version, which the Fixed style puts in its place.
 _FIRST_VERSIONS = {"Concat": 4, "Expand": 8, "HardSigmoid": 6, "LogSoftmax": 13, "Mul": 7, "Reshape": 5, "Where": 9}
 
@@ -48,7 +48,7 @@ class Replacement:
             graph.remove(node)
         for node in self.nodes:
             graph.add(node)
-            _adopt_new_constants(node, graph)
+            adopt_new_constants(node, graph)
         for node in reversed(self.shared):
             if not any(value is not None and value.is_used for value in node.outputs):
                 graph.remove(node)
@@ -72,9 +72,9 @@ def standard_node(
     return Node(op, inputs, [output], attributes, version=_FIRST_VERSIONS.get(op, 1))
 
 
-def rewired(target: Node, inputs: Iterable[Value | None], outputs: Iterable[Value | None]) -> Node:
+def rewired(target: Node, inputs: Iterable[Value | None], outputs: Iterable[Value | None], **changes: Any) -> Node:
     """A copy of the target. Since the original goes, any other record that counted on its wiring lapses."""
-    attributes = dict(target.attributes)
+    attributes = target.attributes | changes
     return Node(target.op, inputs, outputs, attributes, version=target.version, domain=target.domain, name=target.name)
 
 
@@ -83,7 +83,7 @@ def new_constant(tensor: Tensor) -> Value:
     return Value("", TensorType(tensor.dtype, tensor.shape), tensor)
 
 
-def _adopt_new_constants(node: Node, graph: Graph) -> None:
+def adopt_new_constants(node: Node, graph: Graph) -> None:
     for position, value in enumerate(node.inputs):
         if value is not None and value.tensor is not None and not value.name:
             value.name = f"{node.name or node.op}/input{position}"  # the writer makes names unique

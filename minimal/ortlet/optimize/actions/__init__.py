@@ -1,24 +1,19 @@
-"""Actions: each owns the one test of whether a group of nodes is its pattern, and describes what replaces it.
+"""Fusions. A file's record calls one an action, and lists its nodes.
 
-An action is a function from a Selection to a Replacement that changes nothing. It raises Mismatch or Declined (see
-`pattern`), and looks only at the selection's nodes and at constants, so that other rewrites cannot make it false.
-To add some, write a module here and name it in OPTIMIZERS. A selection may hold any number of nodes, in whatever
-order its action and its selector agree on; once files have been written, that order and the names are fixed for good.
-Patterns of many nodes are simpler to write with `trail`, which also gives them their selectors.
+Each is a `@pattern` (see `matcher`) that looks only at the nodes that it takes and at constants, so that other rewrites
+cannot make a record of it false. To add some, write a module here and name it in OPTIMIZERS.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeAlias
+from functools import cache
+from importlib import import_module
 
 from ortlet.errors import InvalidGraph
-from ortlet.graph.ir import Graph, Record, Selection
+from ortlet.graph.ir import Graph, Record
+from ortlet.optimize.matcher import PATTERNS, Match, Matcher, Pattern
 from ortlet.optimize.pattern import Declined, Mismatch, decline_unless
-from ortlet.optimize.rewrite import Replacement
 from ortlet.plan.registry import is_supported
-
-Action: TypeAlias = Callable[[Selection], Replacement]
 
 # In the order that they run, each with the modules that hold its actions. These load when a record first needs them.
 OPTIMIZERS = {
@@ -33,17 +28,11 @@ OPTIMIZERS = {
     "MultiHeadAttentionFusion": ("attention",),
 }
 
-_actions: dict[tuple[str, str], Action] = {}
 
-
-def action(optimizer: str, *names: str) -> Callable[[Action], Action]:
-    """Registers an action under the names that records give it."""
-
-    def register(function: Action) -> Action:
-        _actions.update({(optimizer, name): function for name in names})
-        return function
-
-    return register
+@cache
+def patterns_of(optimizer: str) -> list[Pattern]:
+    modules = [import_module(f"{__name__}.{module}").__name__ for module in OPTIMIZERS.get(optimizer, ())]
+    return [pattern for module in modules for pattern in PATTERNS[module] if pattern.optimizer == optimizer]
 
 
 def apply(record: Record, graph: Graph) -> bool:
@@ -56,12 +45,12 @@ def apply(record: Record, graph: Graph) -> bool:
     if selection is None or not is_intact(record, graph):
         return False
     try:
-        replacement = _replacement(record)
+        match = match_of(record)
     except Declined:
         return False
     except Mismatch as reason:
         raise InvalidGraph(f"saved optimization {record.action!r} at {selection.target} is false: {reason}") from None
-    replacement.commit(selection, graph)
+    match.commit()
     return True
 
 
@@ -73,7 +62,7 @@ def is_intact(record: Record, graph: Graph) -> bool:
 def accepts(record: Record) -> bool:
     """Whether `apply` would rewrite the graph as it is now."""
     try:
-        _replacement(record)
+        match_of(record)
     except (Declined, Mismatch):
         return False
     return True
@@ -81,18 +70,20 @@ def accepts(record: Record) -> bool:
 
 def produced_ops(record: Record) -> list[tuple[str, str, int]]:
     """The domain, operator and version of each node that an accepted record creates, as its file must list them."""
-    replacement = _replacement(record)
+    replacement = match_of(record).replacement
     return [] if replacement.in_place else [(node.domain, node.op, node.version) for node in replacement.nodes]
 
 
-def _replacement(record: Record) -> Replacement:
-    key = record.optimizer, record.action
-    if key not in _actions:
-        for module in OPTIMIZERS.get(record.optimizer, ()):
-            __import__(f"{__name__}.{module}")
-    if key not in _actions or record.selection is None:
-        raise Declined
-    replacement = _actions[key](record.selection)
-    replacement.check(record.selection)
-    decline_unless(all(map(is_supported, replacement.nodes)))
-    return replacement
+def match_of(record: Record) -> Match:
+    """By the first pattern of the record's name that fits it. Raises Mismatch only if all of them do."""
+    candidates = [pattern for pattern in patterns_of(record.optimizer) if record.action in pattern.actions]
+    objections: list[Exception] = []
+    if record.selection is not None:
+        for pattern in candidates:
+            try:
+                match = pattern.match(Matcher(record.selection.target, set(record.selection.nodes())))
+                decline_unless(all(map(is_supported, match.replacement.nodes)))
+                return match
+            except (Declined, Mismatch) as objection:
+                objections.append(objection.with_traceback(None))
+    raise Declined if not objections or Declined in map(type, objections) else Mismatch(*objections[0].args)

@@ -6,7 +6,7 @@ import math
 
 from ortlet.base.dtype import FLOAT
 from ortlet.graph.ir import Value
-from ortlet.optimize.matcher import Trail, exponent_of, made_by, number_at, read_by, scaling_of, traced, with_number
+from ortlet.optimize.matcher import Matcher, exponent_of, made_by, number_at, pattern, read_by, scaling_of, with_number
 from ortlet.optimize.pattern import (
     Mismatch,
     clip_bounds,
@@ -25,52 +25,52 @@ TOLERANCE = 1e-6  # exporters round their constants to float32, some of them twi
 Polynomial = dict[int, float]  # coefficients by degree
 
 
-@traced(OPTIMIZER, "Gelu", "Erf")
-def fuse_gelu(trail: Trail) -> Replacement:
-    x, y = _gated(trail, 0.5, 1)
-    _require_argument(trail, x, {1: math.sqrt(0.5)})
-    return Replacement(microsoft_node("Gelu", trail.target, [x], [y], {}))
+@pattern(OPTIMIZER, "Erf", saved_as="Gelu")
+def fuse_gelu(matcher: Matcher) -> Replacement:
+    x, y = _gated(matcher, 0.5, 1)
+    _require_argument(matcher, x, {1: math.sqrt(0.5)})
+    return Replacement(microsoft_node("Gelu", matcher.target, [x], [y], {}))
 
 
-@traced(OPTIMIZER, "FastGelu", "Tanh")
-def fuse_tanh_gelu(trail: Trail) -> Replacement:
-    x, y = _gated(trail, 0.5, 1)
+@pattern(OPTIMIZER, "Tanh", saved_as="FastGelu")
+def fuse_tanh_gelu(matcher: Matcher) -> Replacement:
+    x, y = _gated(matcher, 0.5, 1)
     slope = math.sqrt(2 / math.pi)
-    _require_argument(trail, x, {1: slope, 3: slope * 0.044715})
-    return Replacement(microsoft_node("FastGelu", trail.target, [x], [y], {}))
+    _require_argument(matcher, x, {1: slope, 3: slope * 0.044715})
+    return Replacement(microsoft_node("FastGelu", matcher.target, [x], [y], {}))
 
 
-@traced(OPTIMIZER, "Swish", "Sigmoid")
-def fuse_swish(trail: Trail) -> Replacement:
-    x, y = _gated(trail, 1, 0)
-    argument = _polynomial(trail, operand(trail.target), x)
+@pattern(OPTIMIZER, "Sigmoid", saved_as="Swish")
+def fuse_swish(matcher: Matcher) -> Replacement:
+    x, y = _gated(matcher, 1, 0)
+    argument = _polynomial(matcher, operand(matcher.target), x)
     require(argument.keys() == {1}, "the sigmoid is not of a multiple of x")
-    return Replacement(microsoft_node("QuickGelu", trail.target, [x], [y], {"alpha": argument[1]}))
+    return Replacement(microsoft_node("QuickGelu", matcher.target, [x], [y], {"alpha": argument[1]}))
 
 
-@traced(OPTIMIZER, "HardSwish", "Clip")
-def fuse_hard_swish(trail: Trail) -> Replacement:
+@pattern(OPTIMIZER, "Clip", saved_as="HardSwish")
+def fuse_hard_swish(matcher: Matcher) -> Replacement:
     """onnxruntime has no kernel for HardSwish itself."""
-    x, y = _gated(trail, 1 / 6, 0)
-    _require_argument(trail, x, {0: 3, 1: 1})
-    require(clip_bounds(trail.target) == (0, 6), "the bounds are not 0 and 6")
-    gate = standard_node("HardSigmoid", trail.target, [x], alpha=1 / 6, beta=0.5)
-    return Replacement(gate, standard_node("Mul", trail.target, [x, result(gate)], y))
+    x, y = _gated(matcher, 1 / 6, 0)
+    _require_argument(matcher, x, {0: 3, 1: 1})
+    require(clip_bounds(matcher.target) == (0, 6), "the bounds are not 0 and 6")
+    gate = standard_node("HardSigmoid", matcher.target, [x], alpha=1 / 6, beta=0.5)
+    return Replacement(gate, standard_node("Mul", matcher.target, [x, result(gate)], y))
 
 
-def _gated(trail: Trail, factor: float, offset: float) -> tuple[Value, Value]:
+def _gated(matcher: Matcher, factor: float, offset: float) -> tuple[Value, Value]:
     """x and y, where y = factor * x * (the target's result + offset), multiplied in any order."""
-    node = trail.target
+    node = matcher.target
     if offset:
-        node = read_by(trail, node, "Add")
-        require(with_number(node) == (result(trail.target), offset), f"{node} does not add {offset}")
+        node = read_by(matcher, node, "Add")
+        require(with_number(node) == (result(matcher.target), offset), f"{node} does not add {offset}")
     x, found = None, 1.0
     for _ in range(2):
-        previous, node = node, read_by(trail, node, "Mul", "Div")
+        previous, node = node, read_by(matcher, node, "Mul", "Div")
         scaling = scaling_of(node)
         if scaling is None:
             require(x is None and node.op == "Mul", f"{node} is no part of the product")
-            x, scale = trail.unscaled(other_operand(previous, node))
+            x, scale = matcher.unscaled(other_operand(previous, node))
         else:
             require(scaling[0] is result(previous), f"{node} scales something else")
             scale = scaling[1]
@@ -81,28 +81,28 @@ def _gated(trail: Trail, factor: float, offset: float) -> tuple[Value, Value]:
     raise Mismatch(f"the gate is not multiplied by {factor} x")
 
 
-def _require_argument(trail: Trail, x: Value, expected: Polynomial) -> None:
-    found = _polynomial(trail, operand(trail.target), x)
+def _require_argument(matcher: Matcher, x: Value, expected: Polynomial) -> None:
+    found = _polynomial(matcher, operand(matcher.target), x)
     require(
         found.keys() == expected.keys() and all(math.isclose(found[n], expected[n], rel_tol=TOLERANCE) for n in found),
-        f"{trail.target} has the wrong argument",
+        f"{matcher.target} has the wrong argument",
     )
 
 
-def _polynomial(trail: Trail, value: Value, x: Value, depth: int = 5) -> Polynomial:
+def _polynomial(matcher: Matcher, value: Value, x: Value, depth: int = 5) -> Polynomial:
     """A value in terms of x, however it is factored."""
     if value is x:
         return {1: 1.0}
     require(depth, "the gate's argument takes too many steps")
-    node = made_by(trail, value, "Add", "Mul", "Div", "Pow")
+    node = made_by(matcher, value, "Add", "Mul", "Div", "Pow")
     if node.op in ("Div", "Pow"):
-        inner, scaling = _polynomial(trail, operand(node), x, depth - 1), scaling_of(node)
+        inner, scaling = _polynomial(matcher, operand(node), x, depth - 1), scaling_of(node)
         if node.op == "Div" and scaling:
             return _product(inner, {0: scaling[1]})
         require(node.op == "Pow" and exponent_of(node) == 3, f"{node} is no part of the gate")
         return _product(inner, _product(inner, inner))
     a, b = (
-        _polynomial(trail, operand(node, side), x, depth - 1) if (n := number_at(node, side)) is None else {0: n}
+        _polynomial(matcher, operand(node, side), x, depth - 1) if (n := number_at(node, side)) is None else {0: n}
         for side in (0, 1)
     )
     return _product(a, b) if node.op == "Mul" else {n: a.get(n, 0) + b.get(n, 0) for n in a | b}

@@ -6,7 +6,7 @@ from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT, INT64
 from ortlet.graph.ir import Node, Value
 from ortlet.graph.types import Dimension
-from ortlet.optimize.matcher import Trail, made_by, read_by, traced
+from ortlet.optimize.matcher import Matcher, made_by, pattern, read_by
 from ortlet.optimize.pattern import (
     Declined,
     decline_unless,
@@ -40,17 +40,17 @@ class Fusion:
         return result(self.nodes[-1])
 
 
-@traced("MultiHeadAttentionFusion", "MultiHeadAttention", "Softmax")
-def fuse_attention(trail: Trail) -> Replacement:
-    softmax, fusion = trail.target, Fusion(trail.target)
+@pattern("MultiHeadAttentionFusion", "Softmax", saved_as="MultiHeadAttention")
+def fuse_attention(matcher: Matcher) -> Replacement:
+    softmax, fusion = matcher.target, Fusion(matcher.target)
     require(number(softmax, "axis", -1 if softmax.version >= 13 else 1) in (-1, 3), "its axis is not the last of four")
-    scores, mask, mask_shape = _unmasked(trail, fusion, operand(softmax))
-    scores, scale = trail.unscaled(scores)
-    scoring, mixing = made_by(trail, scores, "MatMul"), read_by(trail, softmax, "MatMul")
+    scores, mask, mask_shape = _unmasked(matcher, fusion, operand(softmax))
+    scores, scale = matcher.unscaled(scores)
+    scoring, mixing = made_by(matcher, scores, "MatMul"), read_by(matcher, softmax, "MatMul")
     require_link(softmax, mixing)
-    (q, q_scale), (k, k_scale) = trail.unscaled(operand(scoring)), trail.unscaled(operand(scoring, 1))
+    (q, q_scale), (k, k_scale) = matcher.unscaled(operand(scoring)), matcher.unscaled(operand(scoring, 1))
     v, scale = operand(mixing, 1), scale * q_scale * k_scale
-    regrouping = read_by(trail, mixing, "Transpose")
+    regrouping = read_by(matcher, mixing, "Transpose")
     require(integers(regrouping, "perm") == SWAP_HEADS, f"{regrouping} does not bring the heads together")
 
     (batch, heads, queries, size), *others = map(_shape_of_heads, (q, k, v, operand(softmax)))
@@ -61,20 +61,20 @@ def fuse_attention(trail: Trail) -> Replacement:
     decline_unless(all(shape[1] == heads and (shape[0] == 1) == (batch == 1) for shape in others))
     decline_unless(dtype_of(q) is FLOAT and heads * size * value_size and 1e-30 < abs(scale) < 1e30)
 
-    if splitting := _splitting(trail, q, SWAP_HEADS):
-        q = _before(trail, splitting)
+    if splitting := _splitting(matcher, q, SWAP_HEADS):
+        q = _before(matcher, splitting)
     else:
         q = fusion.add("Reshape", fusion.add("Transpose", q, perm=SWAP_HEADS), [0, 0, heads * size])
-    inputs: list[Value | None] = [q, *_keys_and_values(trail, fusion, k, v)]
+    inputs: list[Value | None] = [q, *_keys_and_values(matcher, fusion, k, v)]
     if mask is not None:
         decline_unless(mask_shape and (mask_shape[-1] != 1 or others[1][2] == 1))
         rows = others[2][2]
         decline_unless(queries != 1 or rows == 1 or not isinstance(rows, int))  # or the mask repeats the query
         inputs += [None, None, _for_each_query(fusion, mask, mask_shape, q, queries)]
 
-    joining = trail.after(result(regrouping), "Reshape")
+    joining = matcher.after(result(regrouping), "Reshape")
     if joining and _regroups_last_axis(joining, result(joining), result(regrouping)):
-        y = result(trail.take(joining))
+        y = result(matcher.take(joining))
     else:
         y = Value(f"{softmax.name or 'attention'}/heads")
         fusion.add("Reshape", y, [0, 0, heads, value_size], output=result(regrouping))
@@ -88,13 +88,13 @@ def _shape_of_heads(value: Value) -> tuple[Dimension, ...]:
     return shape
 
 
-def _unmasked(trail: Trail, fusion: Fusion, masked: Value) -> tuple[Value, Value | None, tuple[Dimension, ...]]:
+def _unmasked(matcher: Matcher, fusion: Fusion, masked: Value) -> tuple[Value, Value | None, tuple[Dimension, ...]]:
     """The scores, what is added to them, and its shape."""
-    node = trail.before(masked, "Add", "Where")
+    node = matcher.before(masked, "Add", "Where")
     if node is None:
         return masked, None, ()
-    first, second = (operand(trail.take(node), position + (node.op == "Where")) for position in (0, 1))
-    scores, other = (first, second) if _is_product(trail, first) else (second, first)
+    first, second = (operand(matcher.take(node), position + (node.op == "Where")) for position in (0, 1))
+    scores, other = (first, second) if _is_product(matcher, first) else (second, first)
     if node.op == "Add":
         return scores, other, shape_of(other) or ()
     filler = other.constant
@@ -104,9 +104,9 @@ def _unmasked(trail: Trail, fusion: Fusion, masked: Value) -> tuple[Value, Value
     return scores, mask, shape_of(operand(node)) or ()
 
 
-def _is_product(trail: Trail, value: Value) -> bool:
-    scaling = trail.before(value, "Mul", "Div")
-    return any(trail.before(source, "MatMul") for source in (scaling.inputs if scaling else [value]))
+def _is_product(matcher: Matcher, value: Value) -> bool:
+    scaling = matcher.before(value, "Mul", "Div")
+    return any(matcher.before(source, "MatMul") for source in (scaling.inputs if scaling else [value]))
 
 
 def _for_each_query(fusion: Fusion, mask: Value, shape: tuple[Dimension, ...], q: Value, queries: Dimension) -> Value:
@@ -117,30 +117,30 @@ def _for_each_query(fusion: Fusion, mask: Value, shape: tuple[Dimension, ...], q
     return mask if len(shape) == 4 and shape[2] == queries else fusion.add("Expand", mask, [1, 1, queries, 1])
 
 
-def _keys_and_values(trail: Trail, fusion: Fusion, k: Value, v: Value) -> tuple[Value, Value]:
+def _keys_and_values(matcher: Matcher, fusion: Fusion, k: Value, v: Value) -> tuple[Value, Value]:
     """Both as they were before they were split into heads, or else both as heads."""
-    k_splitting, v_splitting = _splitting(trail, k, SWAP_BOTH), _splitting(trail, v, SWAP_HEADS)
+    k_splitting, v_splitting = _splitting(matcher, k, SWAP_BOTH), _splitting(matcher, v, SWAP_HEADS)
     if k_splitting and v_splitting:
-        return _before(trail, k_splitting), _before(trail, v_splitting)
+        return _before(matcher, k_splitting), _before(matcher, v_splitting)
     decline_unless(_shape_of_heads(k)[2] == _shape_of_heads(v)[3])  # onnxruntime takes heads of one size only
-    transpose = trail.before(k, "Transpose")
+    transpose = matcher.before(k, "Transpose")
     if transpose and integers(transpose, "perm") == SWAP_MATRIX:
-        return operand(trail.take(transpose)), v
+        return operand(matcher.take(transpose)), v
     return fusion.add("Transpose", k, perm=SWAP_MATRIX), v
 
 
-def _splitting(trail: Trail, heads: Value, order: tuple[int, ...]) -> tuple[Node, Node] | None:
+def _splitting(matcher: Matcher, heads: Value, order: tuple[int, ...]) -> tuple[Node, Node] | None:
     """The Reshape and the Transpose that make heads of [batch, sequence, heads * size]."""
-    transpose = trail.before(heads, "Transpose")
-    reshape = transpose and trail.before(transpose.input(0), "Reshape")
+    transpose = matcher.before(heads, "Transpose")
+    reshape = transpose and matcher.before(transpose.input(0), "Reshape")
     if transpose is None or reshape is None or integers(transpose, "perm") != order:
         return None
     return (reshape, transpose) if _regroups_last_axis(reshape, operand(reshape), result(reshape)) else None
 
 
-def _before(trail: Trail, nodes: tuple[Node, Node]) -> Value:
-    trail.take(nodes[1])
-    return operand(trail.take(nodes[0]))
+def _before(matcher: Matcher, nodes: tuple[Node, Node]) -> Value:
+    matcher.take(nodes[1])
+    return operand(matcher.take(nodes[0]))
 
 
 def _regroups_last_axis(reshape: Node, joined: Value, split: Value) -> bool:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from ortlet.base.dtype import FLOAT
-from ortlet.graph.ir import Node, Selection
-from ortlet.optimize.actions import action
+from ortlet.graph.ir import Node
+from ortlet.optimize.matcher import Matcher, pattern
 from ortlet.optimize.pattern import (
     clip_bounds,
     decline_unless,
     dtype_of,
-    exactly,
-    expect,
     number,
     operand,
     other_operand,
@@ -21,14 +19,13 @@ from ortlet.optimize.pattern import (
 from ortlet.optimize.rewrite import Replacement, microsoft_node
 
 OPTIMIZER = "ConvActivationFusion"
+ACTIVATIONS = ("Relu", "Clip", "LeakyRelu", "HardSigmoid", "Sigmoid", "Tanh")
 
 
-@action(OPTIMIZER, "ConvAct")
-def fuse_activation(selection: Selection) -> Replacement:
-    conv = expect(selection.target, "Conv")
-    exactly(0, selection.inputs)
-    (follower,) = exactly(1, selection.outputs)
-    activation = expect(follower, "Relu", "Clip", "LeakyRelu", "HardSigmoid", "Sigmoid", "Tanh")
+@pattern(OPTIMIZER, "Conv", saved_as="ConvAct")
+def fuse_activation(matcher: Matcher) -> Replacement:
+    conv = matcher.target
+    activation = matcher.take_output(matcher.after(result(conv), *ACTIVATIONS))
     require_link(conv, activation)
     decline_unless(dtype_of(operand(conv, 1)) is FLOAT)  # onnxruntime has FusedConv for nothing else
 
@@ -38,13 +35,12 @@ def fuse_activation(selection: Selection) -> Replacement:
     return Replacement(microsoft_node("FusedConv", conv, conv.inputs, [result(activation)], attributes))
 
 
-@action(OPTIMIZER, "ConvAddRelu")
-def fuse_residual(selection: Selection) -> Replacement:
-    """Only earlier releases of onnxruntime save this. It has no selector, since the planner fuses residuals itself."""
-    conv = expect(selection.target, "Conv")
-    exactly(0, selection.inputs)
-    first, second = exactly(2, selection.outputs)
-    add, relu = expect(first, "Add"), expect(second, "Relu")
+@pattern(OPTIMIZER, "Conv", also_read_as=["ConvAddRelu"])
+def fuse_residual(matcher: Matcher) -> Replacement:
+    """Only earlier releases of onnxruntime save this. ortlet does not, since the planner fuses residuals itself."""
+    conv = matcher.target
+    add = matcher.take_output(matcher.after(result(conv), "Add"))
+    relu = matcher.take_output(matcher.after(result(add), "Relu"))
     residual = other_operand(conv, add)
     require_link(add, relu)
     decline_unless(dtype_of(operand(conv, 1)) is FLOAT)

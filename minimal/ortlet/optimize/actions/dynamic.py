@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ortlet.base.dtype import FLOAT, DType
-from ortlet.optimize.matcher import Trail, made_by, read_by, traced
+from ortlet.optimize.matcher import Matcher, made_by, pattern, read_by
 from ortlet.optimize.pattern import (
     decline_unless,
     dtype_of,
@@ -18,13 +18,13 @@ from ortlet.optimize.pattern import (
 from ortlet.optimize.rewrite import Replacement, microsoft_node
 
 
-@traced("DynamicQuantizationFusion", "MatMulInteger", "MatMulInteger")
-def fuse_integer_product(trail: Trail) -> Replacement:
-    product = trail.target
-    cast = read_by(trail, product, "Cast")
+@pattern("DynamicQuantizationFusion", "MatMulInteger", saved_as="MatMulInteger")
+def fuse_integer_product(matcher: Matcher) -> Replacement:
+    product = matcher.target
+    cast = read_by(matcher, product, "Cast")
     require(number(cast, "to", 0) == FLOAT, f"{cast} is not to float32")
-    last = read_by(trail, cast, "Mul")
-    scales = made_by(trail, other_operand(cast, last), "Mul")
+    last = read_by(matcher, cast, "Mul")
+    scales = made_by(matcher, other_operand(cast, last), "Mul")
     a, b, a_zero, b_zero = operand(product), operand(product, 1), product.input(2), product.input(3)
     a_scale, b_scale = operand(scales), operand(scales, 1)
     if shape_of(a_scale) != () or (a_scale.tensor and shape_of(b_scale) == ()):
@@ -36,16 +36,16 @@ def fuse_integer_product(trail: Trail) -> Replacement:
     decline_unless(all(shape_of(value) in ((), (1,), columns) for value in (b_scale, b_zero) if value))
 
     bias = None
-    if (add := trail.after(result(last), "Add")) and shape_of(other_operand(last, add)) == columns:
-        bias, last = other_operand(last, add), trail.take(add)
+    if (add := matcher.after(result(last), "Add")) and shape_of(other_operand(last, add)) == columns:
+        bias, last = other_operand(last, add), matcher.take(add)
 
-    quantize = trail.before(a, "DynamicQuantizeLinear")
+    quantize = matcher.before(a, "DynamicQuantizeLinear")
     if (
         quantize
         and quantize.outputs == [a, a_scale, a_zero]
-        and all(trail.before(x, quantize.op) for x in quantize.outputs)
+        and all(matcher.before(x, quantize.op) for x in quantize.outputs)
     ):
-        op, inputs = "DynamicQuantizeMatMul", [operand(trail.take(quantize)), b, b_scale, b_zero, bias]
+        op, inputs = "DynamicQuantizeMatMul", [operand(matcher.take(quantize)), b, b_scale, b_zero, bias]
     else:
         op, inputs = "MatMulIntegerToFloat", [a, b, a_scale, b_scale, a_zero, b_zero, bias]
     return Replacement(microsoft_node(op, product, inputs, [result(last)], {}))

@@ -5,14 +5,12 @@ from __future__ import annotations
 from ortlet._core import Tensor
 from ortlet.base.bit_packing import pack
 from ortlet.base.dtype import FLOAT, DType
-from ortlet.graph.ir import MICROSOFT, Selection, Value
+from ortlet.graph.ir import MICROSOFT, Value
 from ortlet.optimize import quantization
-from ortlet.optimize.actions import action
+from ortlet.optimize.matcher import Matcher, pattern
 from ortlet.optimize.pattern import (
     Declined,
     decline_unless,
-    exactly,
-    expect,
     number,
     operand,
     other_operand,
@@ -28,12 +26,17 @@ BLOCK_SIZES = (16, 32, 64, 128, 256)  # those that onnxruntime can run
 DEFAULT_BLOCK_SIZE = 32  # for weights that come with one scale for a column, or one for all
 
 
-@action(quantization.OPTIMIZER, "DQMatMulToMatMulNBits", "DQMatMulToMatMulNBits_A16", "DQMatMul")
-def keep_weights_quantized(selection: Selection) -> Replacement:
-    target = expect(selection.target, "MatMul", "Gemm")
-    exactly(0, selection.outputs)
-    require(selection.inputs, "it lists no DequantizeLinear")
-    w = quantization.dequantized(selection.inputs[0], target, 1)
+@pattern(
+    quantization.OPTIMIZER,
+    *("MatMul", "Gemm"),
+    saved_as="DQMatMulToMatMulNBits",
+    also_read_as=["DQMatMulToMatMulNBits_A16", "DQMatMul"],
+)
+def keep_weights_quantized(matcher: Matcher) -> Replacement:
+    target, w = matcher.target, quantization.dequantized(matcher, 1)
+    for value in target.inputs if matcher.listed else ():  # a record may list the DQs of other operands, which stay
+        if node := matcher.before(value, *quantization.DQ):
+            matcher.take(node)
     weights = w.value.constant
     if weights is None or weights.rank != 2 or weights.size == 0 or weights.dtype is not w.dtype:
         raise Declined
@@ -66,15 +69,13 @@ def keep_weights_quantized(selection: Selection) -> Replacement:
     # Accuracy level 0 keeps the activations as they are; onnxruntime's choice of 4 would let them be rounded to int8.
     attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block_size, "accuracy_level": 0}
     node = microsoft_node("MatMulNBits", target, inputs, [result(target)], attributes)
-    return Replacement(node, shared=filter(None, selection.inputs))
+    return Replacement(node, shared=filter(None, matcher.selection().inputs))
 
 
-@action(BIAS_OPTIMIZER, "FuseBias")
-def fuse_bias(selection: Selection) -> Replacement:
-    target = expect(selection.target, "MatMulNBits", domain=MICROSOFT)
-    exactly(0, selection.inputs)
-    (follower,) = exactly(1, selection.outputs)
-    add = expect(follower, "Add")
+@pattern(BIAS_OPTIMIZER, f"{MICROSOFT}.MatMulNBits", saved_as="FuseBias")
+def fuse_bias(matcher: Matcher) -> Replacement:
+    target = matcher.target
+    add = matcher.take_output(matcher.after(result(target), "Add"))
     bias = other_operand(target, add)
     require(target.input(BIAS) is None, "it has a bias already")
     decline_unless(shape_of(bias) == (number(target, "N", 0),))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ortlet._core import Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.graph.ir import Node, Value
-from ortlet.optimize.matcher import Trail, exponent_of, made_by, number_at, read_by, traced, with_number
+from ortlet.optimize.matcher import Matcher, exponent_of, made_by, number_at, pattern, read_by, with_number
 from ortlet.optimize.pattern import (
     Declined,
     Mismatch,
@@ -37,45 +37,47 @@ class Norm(NamedTuple):
     centered: bool
 
 
-@traced("NormalizationFusion", "LayerNorm", "Sqrt")
-def fuse_norm(trail: Trail) -> Replacement:
-    norm = _spelled_out(trail)
+@pattern("NormalizationFusion", "Sqrt", saved_as="LayerNorm")
+def fuse_norm(matcher: Matcher) -> Replacement:
+    norm = _spelled_out(matcher)
     op = "LayerNormalization" if norm.centered else "SimplifiedLayerNormalization"
     inputs = [norm.x, *norm.weights]
     return Replacement(
-        standard_node(op, trail.target, inputs, norm.y, axis=norm.axis, epsilon=norm.epsilon, stash_type=1)
+        standard_node(op, matcher.target, inputs, norm.y, axis=norm.axis, epsilon=norm.epsilon, stash_type=1)
     )
 
 
-@traced("SkipNormalizationFusion", "SkipLayerNorm", "Sqrt", "LayerNormalization")
-def fuse_norm_of_sum(trail: Trail) -> Replacement:
+@pattern("SkipNormalizationFusion", "Sqrt", "LayerNormalization", saved_as="SkipLayerNorm")
+def fuse_norm_of_sum(matcher: Matcher) -> Replacement:
     """The fused operator does not broadcast, and only fixed sizes promise that the Add does not either."""
-    norm = _spelled_out(trail) if trail.target.op == "Sqrt" else _as_one_node(trail.target)
-    add = trail.take(trail.before(norm.x, "Add", readers=None))
+    norm = _spelled_out(matcher) if matcher.target.op == "Sqrt" else _as_one_node(matcher.target)
+    add = matcher.take(matcher.before(norm.x, "Add", readers=None))
     shape = fixed_shape(operand(add))
     decline_unless(shape == fixed_shape(operand(add, 1)) and len(shape) in (2, 3) and norm.axis == -1)
     decline_unless(all(value.tensor and value.tensor.shape == shape[-1:] for value in norm.weights))
 
-    sum_is_needed = norm.x.times_returned or any(reader not in trail.nodes for reader, _ in norm.x.uses)
+    sum_is_needed = norm.x.times_returned or any(reader not in matcher.nodes for reader, _ in norm.x.uses)
     op = "SkipLayerNormalization" if norm.centered else "SkipSimplifiedLayerNormalization"
     outputs = [norm.y, None, None, norm.x] if sum_is_needed else [norm.y]
     return Replacement(
-        microsoft_node(op, trail.target, [*add.inputs, *norm.weights], outputs, {"epsilon": norm.epsilon})
+        microsoft_node(op, matcher.target, [*add.inputs, *norm.weights], outputs, {"epsilon": norm.epsilon})
     )
 
 
-@traced("NormalizationFusion", "LogSoftmax", "Log")
-def fuse_log_softmax(trail: Trail) -> Replacement:
+@pattern("NormalizationFusion", "Log", saved_as="LogSoftmax")
+def fuse_log_softmax(matcher: Matcher) -> Replacement:
     """Spelled out, it rounds a sum that is nearly 1, and so gives 0 for a near certainty. The kernel does not."""
-    total = made_by(trail, operand(trail.target), "ReduceSum")
-    shifted = operand(made_by(trail, operand(total), "Exp"))
-    shift, last = trail.take(trail.before(shifted, "Sub", readers=2)), read_by(trail, trail.target, "Sub")
-    x, maximum = operand(shift), made_by(trail, operand(shift, 1), "ReduceMax")
-    require(maximum.input(0) is x and last.inputs == [shifted, result(trail.target)], "its terms are not of one input")
+    total = made_by(matcher, operand(matcher.target), "ReduceSum")
+    shifted = operand(made_by(matcher, operand(total), "Exp"))
+    shift, last = matcher.take(matcher.before(shifted, "Sub", readers=2)), read_by(matcher, matcher.target, "Sub")
+    x, maximum = operand(shift), made_by(matcher, operand(shift, 1), "ReduceMax")
+    require(
+        maximum.input(0) is x and last.inputs == [shifted, result(matcher.target)], "its terms are not of one input"
+    )
     axes = _axes(total) or []
     decline_unless(len(axes) == 1 and axes == _axes(maximum) and dtype_of(x) in (FLOAT, DOUBLE))
     decline_unless(total.version >= 13)  # an earlier opset's LogSoftmax takes in the later axes too
-    return Replacement(standard_node("LogSoftmax", trail.target, [x], result(last), axis=axes[0]))
+    return Replacement(standard_node("LogSoftmax", matcher.target, [x], result(last), axis=axes[0]))
 
 
 def _as_one_node(node: Node) -> Norm:
@@ -86,44 +88,44 @@ def _as_one_node(node: Node) -> Norm:
     return Norm(x, weights, result(node), axis, number(node, "epsilon", 1e-5), True)
 
 
-def _spelled_out(trail: Trail) -> Norm:
-    add = made_by(trail, operand(trail.target), "Add")
+def _spelled_out(matcher: Matcher) -> Norm:
+    add = made_by(matcher, operand(matcher.target), "Add")
     variance, epsilon = with_number(add) or (None, 0.0)
-    mean_square = trail.take(trail.before(variance, "ReduceMean"))
-    square = made_by(trail, operand(mean_square), "Pow", "Mul")
+    mean_square = matcher.take(matcher.before(variance, "ReduceMean"))
+    square = made_by(matcher, operand(mean_square), "Pow", "Mul")
     deviation = x = operand(square)
     require(exponent_of(square) == 2 if square.op == "Pow" else square.input(1) is x, f"{square} is not a square")
-    last = _quotient(trail, deviation)
+    last = _quotient(matcher, deviation)
 
     shape, axis = shape_of(x) or (), _first_axis(mean_square)
     row = tuple(size for size in shape[axis:] if isinstance(size, int))
     decline_unless(dtype_of(x) is FLOAT and len(row) == -axis and 0 not in row)
 
-    difference = trail.before(deviation, "Sub", readers=2)
-    mean = difference and trail.before(difference.input(1), "ReduceMean")
+    difference = matcher.before(deviation, "Sub", readers=2)
+    mean = difference and matcher.before(difference.input(1), "ReduceMean")
     if difference and mean and mean.input(0) is difference.input(0) and _axes(mean) == _axes(mean_square):
-        x = operand(trail.take(mean))
-        trail.take(difference)
+        x = operand(matcher.take(mean))
+        matcher.take(difference)
 
     weights: list[Value] = []
     for op in ("Mul",) if x is deviation else ("Mul", "Add"):
-        follower = trail.after(result(last), op)
+        follower = matcher.after(result(last), op)
         if follower and _is_row(other_operand(last, follower), row, len(shape)):
             weights.append(other_operand(last, follower))
-            last = trail.take(follower)
+            last = matcher.take(follower)
         elif op == "Mul":
             decline_unless(math.prod(row) <= MOST_ONES)
             weights.append(new_constant(Tensor.from_values(FLOAT, row, [1] * math.prod(row))))
     return Norm(x, weights, result(last), axis, epsilon, x is not deviation)
 
 
-def _quotient(trail: Trail, dividend: Value) -> Node:
+def _quotient(matcher: Matcher, dividend: Value) -> Node:
     """The node whose result is the dividend over the target's."""
-    node = read_by(trail, trail.target, "Div", "Reciprocal")
-    if node.op == "Div" and node.inputs == [dividend, result(trail.target)]:
+    node = read_by(matcher, matcher.target, "Div", "Reciprocal")
+    if node.op == "Div" and node.inputs == [dividend, result(matcher.target)]:
         return node
     if node.op == "Reciprocal" or number_at(node, 0) == 1:
-        product = read_by(trail, node, "Mul")
+        product = read_by(matcher, node, "Mul")
         if other_operand(node, product) is dividend:
             return product
     raise Mismatch("what is divided is not what was squared")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ortlet.graph.ir import Node, Selection, Value
-from ortlet.optimize.actions import action
-from ortlet.optimize.pattern import decline_unless, exactly, expect, require
+from ortlet.graph.ir import Node, Value
+from ortlet.optimize.matcher import Matcher, pattern
+from ortlet.optimize.pattern import decline_unless, require
 from ortlet.optimize.quantization import OPTIMIZER, Quantized, dequantized, quantized
 from ortlet.optimize.rewrite import Replacement, rewired
 
@@ -13,14 +13,19 @@ MOVING = (
     *("Gather", "GatherElements", "Slice", "Expand", "Tile"),
 )
 PICKING = ("MaxPool", "ReduceMax", "ReduceMin")
+NAMES = {
+    **dict.fromkeys(MOVING, "drop"),
+    "Resize": "drop_no_int16_support",
+    **dict.fromkeys(PICKING, "drop_no_int16_support_and_positive_scale"),
+}
 
 
-@action(OPTIMIZER, "drop", "drop_no_int16_support", "drop_no_int16_support_and_positive_scale")
-def drop_pair(selection: Selection) -> Replacement:
-    target = expect(selection.target, *MOVING, *PICKING, "Resize")
-    x = _input(selection)
+@pattern(OPTIMIZER, *NAMES, saved_as=NAMES)
+def drop_pair(matcher: Matcher) -> Replacement:
+    target = matcher.target
+    x = _input(matcher)
     decline_unless(len(target.outputs) == 1)
-    outputs = _outputs_like(selection, x)
+    outputs = _outputs_like(matcher, x)
     if target.op in PICKING:
         decline_unless(target.version >= 12)  # the first to take 8-bit integers
     if target.op == "Resize":  # interpolating or extrapolating makes new values
@@ -29,31 +34,28 @@ def drop_pair(selection: Selection) -> Replacement:
     return Replacement(_on_integers(target, x, outputs), shared=[x.node], in_place=True)
 
 
-@action(OPTIMIZER, "dropSplitQDQ")
-def drop_around_split(selection: Selection) -> Replacement:
-    target = expect(selection.target, "Split")
-    x = _input(selection)
-    return Replacement(_on_integers(target, x, _outputs_like(selection, x)), shared=[x.node])
+@pattern(OPTIMIZER, "Split", saved_as="dropSplitQDQ")
+def drop_around_split(matcher: Matcher) -> Replacement:
+    target = matcher.target
+    x = _input(matcher)
+    return Replacement(_on_integers(target, x, _outputs_like(matcher, x)), shared=[x.node])
 
 
-@action(OPTIMIZER, "dropDQ")
-def drop_before_argmax(selection: Selection) -> Replacement:
-    target = expect(selection.target, "ArgMax")
-    exactly(0, selection.outputs)
-    x = _input(selection)
+@pattern(OPTIMIZER, "ArgMax", saved_as="dropDQ")
+def drop_before_argmax(matcher: Matcher) -> Replacement:
+    target = matcher.target
+    x = _input(matcher)
     return Replacement(_on_integers(target, x, target.outputs), shared=[x.node], in_place=True)
 
 
-def _input(selection: Selection) -> Quantized:
-    (node,) = exactly(1, selection.inputs)
-    x = dequantized(node, selection.target)
+def _input(matcher: Matcher) -> Quantized:
+    x = dequantized(matcher)
     x.per_tensor()  # its scale is positive, so the integers are in the order of what they stand for
     return x
 
 
-def _outputs_like(selection: Selection, x: Quantized) -> list[Value | None]:
-    sources = selection.target.outputs
-    outputs = list(map(quantized, exactly(len(sources), selection.outputs), sources))
+def _outputs_like(matcher: Matcher, x: Quantized) -> list[Value | None]:
+    outputs = [quantized(matcher, source) for source in matcher.target.outputs]
     for y in outputs:
         require(y.per_tensor() == x.per_tensor() and y.dtype is x.dtype, "its Q and DQ have different parameters")
     return [y.value for y in outputs]
