@@ -3,12 +3,14 @@
 """The native half of ortlet: one extension module, made of the files below."""
 
 cimport cython
-from cpython.buffer cimport (PyBUF_FORMAT, PyBUF_ND, PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBUF_STRIDES, PyBUF_WRITABLE,
-                             PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer)
+from cpython.buffer cimport (PyBUF_FORMAT, PyBUF_ND, PyBUF_READ, PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBUF_STRIDES,
+                             PyBUF_WRITABLE, PyBUF_WRITE, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer,
+                             PyObject_GetBuffer)
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.memoryview cimport PyMemoryView_FromMemory, PyMemoryView_FromObject
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SetItem
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport INFINITY, NAN
@@ -31,6 +33,8 @@ include "tensor/strided_loop.pxi"
 include "tensor/elements.pxi"
 include "tensor/tensor.pxi"
 include "tensor/signature.pxi"
+include "format/checksum.pxi"
+include "format/file_image.pxi"
 include "isa/kernels.pxi"
 
 include "steps/step.pxi"
@@ -66,6 +70,7 @@ include "steps/quantized/quantized.pxi"
 include "plan/memory_plan.pxi"
 include "plan/arena.pxi"
 include "plan/segment.pxi"
+include "plan/spent_weights.pxi"
 include "plan/recorder.pxi"
 include "plan/runner.pxi"
 include "isa/probe.pxi"

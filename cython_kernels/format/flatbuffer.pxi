@@ -12,20 +12,28 @@ cdef class FlatBuffer:
 
     cdef object memory
     cdef Storage storage
+    cdef FileImage image  # None if all the bytes are present
     cdef int64_t budget
 
     def __init__(self, source):
-        self.memory = memoryview(source).cast("B")
+        self.image = source if isinstance(source, FileImage) else None
+        self.memory = memoryview(source).cast("B") if self.image is None else self.image.view()
         self.storage = borrow_storage(self.memory, PyBUF_SIMPLE)
         self.budget = READ_BUDGET_FLOOR + READ_BUDGET_PER_BYTE * <int64_t>self.storage.nbytes
 
     def root(self):
         return self.table_at(self.follow(0))
 
-    cdef inline const char *at(self, int64_t position, int64_t length) except NULL:
+    cdef const char *at(self, int64_t position, int64_t length) except NULL:
+        self.check_bounds(position, length)
+        if self.image is not None:
+            self.image.pin(self.image.covering(position, position + length), None)
+        return self.storage.data + position
+
+    cdef inline int check_bounds(self, int64_t position, int64_t length) except -1:
         if position < 0 or position > self.storage.nbytes or length > self.storage.nbytes - position:
             self.refuse(position, length)
-        return self.storage.data + position
+        return 0
 
     cdef int refuse(self, int64_t position, int64_t length) except -1:
         raise InvalidGraph(f"the file is cut short or damaged: it has {self.storage.nbytes} bytes, "
@@ -52,13 +60,13 @@ cdef class FlatBuffer:
 
     cdef int64_t vector_length(self, int64_t position, int64_t itemsize) except -1:
         cdef int64_t length = self.u32(position)
-        self.at(position + 4, length * itemsize)
+        self.check_bounds(position + 4, length * itemsize)
         self.spend(4 + length * itemsize)
         return length
 
     cdef str string_at(self, int64_t position):
         cdef int64_t length = self.vector_length(position, 1)
-        return PyUnicode_DecodeUTF8(<char *>self.storage.data + position + 4, length, "surrogateescape")
+        return PyUnicode_DecodeUTF8(<char *>self.at(position + 4, length), length, "surrogateescape")
 
     cdef bint same_strings(self, int64_t position, int64_t other) except -1:
         cdef int64_t size = 4 + self.u32(position)
@@ -114,12 +122,21 @@ cdef class Table:
     def scalars(self, uint16_t slot, dtype):
         cdef int code = dtype
         cdef int64_t start, i, itemsize = element_size(code), length = self.vector(slot, itemsize, &start)
-        return tuple([load_number(code, self.file.storage.data + start + i * itemsize) for i in range(length)])
+        cdef const char *data = self.file.at(start, length * itemsize)
+        return tuple([load_number(code, data + i * itemsize) for i in range(length)])
 
     def bytes(self, uint16_t slot, uint8_t itemsize=1):
-        """A vector's bytes, as a view of the file that touches none of them."""
         cdef int64_t start, length = self.vector(slot, itemsize, &start)
+        self.file.at(start, length * itemsize)
         return self.file.memory[start:start + length * itemsize]
+
+    def weight(self, uint16_t slot, dtype, shape):
+        cdef int64_t start, length = self.vector(slot, 1, &start)
+        if self.file.image is None or length < SMALLEST_DROPPED or start % element_size(dtype):
+            return Tensor.from_buffer(dtype, shape, self.bytes(slot))
+        cdef Tensor tensor = Tensor.from_buffer(dtype, shape, self.file.memory[start:start + length])
+        tensor.storage.image = self.file.image
+        return tensor
 
     def string(self, uint16_t slot):
         cdef int64_t position = self.field(slot)

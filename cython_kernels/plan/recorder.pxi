@@ -11,12 +11,12 @@ cdef class Recorder:
     cdef public int64_t memory_limit
     cdef public object origin
     cdef Policy policy
-    cdef PageReleaser releaser
+    cdef SpentWeights spent
 
     def __cinit__(self):
         choose_kernels()
         self.steps, self.inputs, self.adopted = [], [], {}
-        self.memory_limit, self.releaser = INT64_MAX, PageReleaser.__new__(PageReleaser)
+        self.memory_limit, self.spent = INT64_MAX, SpentWeights.__new__(SpentWeights)
         self.fold_limit, self.policy = SMALL_BYTES, Policy(1, True, True, False)
 
     def configure(self, threads, settings):
@@ -77,6 +77,9 @@ cdef class Recorder:
         if foldable or empty:
             return self.run_now(steps)
         for step in steps:
+            for tensor in step.reads:
+                if tensor is not step.fetches:
+                    pin(tensor)
             for tensor in step.writes:
                 tensor.storage.producer = len(self.steps)
             self.steps.append(step)
@@ -99,9 +102,13 @@ cdef class Recorder:
                     tensor.storage.referents = (tensor.storage.referents, step.reads)
             if not empty:
                 call.step = <PyObject *>step
+                held = [tensor for tensor in step.reads if tensor is not step.fetches]
+                hold_all(held)
                 with nogil:
                     step.run(&call)
+                let_all_go(held)
                 check_fault(&call)
+                self.spent.note_step(step)
 
     def has_function(self, str name, dtype):
         return (name, dtype) in elementwise_functions
@@ -128,6 +135,8 @@ cdef class Recorder:
             result.needed = True
             self.run_now((step,))
         else:
+            for operand in operands:
+                pin(operand)
             result.producer = self.find_owner(instruction, latest)
             step = self.steps[result.producer]
             step.epilogue.instructions.append(instruction)
@@ -163,20 +172,20 @@ cdef class Recorder:
     def put_packed(self, function, tensors, arguments, result, maker):
         cdef Storage storage = (<Tensor?>tensors[0]).storage
         cdef Tensor tensor
-        for tensor in result if type(result) is tuple else (result,):
+        results = result if type(result) is tuple else (result,)
+        for tensor in results:
             if tensor.storage is storage:
                 return False  # a mere view, which would keep its own storage alive for ever
         if storage.prepared is None:
             storage.prepared = {}
         storage.prepared[function, view_signature(tensors), arguments] = result, maker
-        for tensor in tensors:
-            self.releaser.add(tensor.storage)
+        self.spent.note_packing(tensors, results)
         return True
 
     def finish(self, list results, list carried, resume, bytes place, callback):
         cdef Segment segment = Segment.__new__(Segment)
         steps, self.steps = self.steps, None
-        self.releaser.flush()
+        self.spent.drop()
         segment.build(steps, len(self.inputs), results, carried, self.policy)
         segment.resume, segment.callback = resume, callback
         segment.key = place + view_signature(carried)

@@ -52,9 +52,10 @@ void ortlet_discard_pages(void *start, size_t size) {
 #endif
 }
 
-void ortlet_release_pages(const void *start, size_t size) {
-  void *first;
-  if ((size = whole_pages(start, size, &first)) != 0) madvise(first, size, MADV_DONTNEED);
+void ortlet_stop_huge_pages(__attribute__((unused)) void *memory, __attribute__((unused)) size_t size) {
+#ifdef MADV_NOHUGEPAGE
+  madvise(memory, size, MADV_NOHUGEPAGE);
+#endif
 }
 
 int64_t ortlet_nanoseconds(void) {

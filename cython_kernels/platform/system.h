@@ -18,8 +18,8 @@ void ortlet_unmap_pages(void *memory, size_t size);
 /* Gives back the whole pages inside a range of those. They stay usable, but what they held is lost. */
 void ortlet_discard_pages(void *start, size_t size);
 
-/* Lets the system drop the whole pages inside a range of a mapped file. They are read again if touched. */
-void ortlet_release_pages(const void *start, size_t size);
+/* From here on, writing to a hole in those takes one small page, and the system does not fill the holes. */
+void ortlet_stop_huge_pages(void *memory, size_t size);
 
 int64_t ortlet_nanoseconds(void); /* of a clock that never goes back */
 

@@ -1,7 +1,10 @@
 # What the rest of the module asks of the operating system.
 
 cdef extern from "platform/system.h" nogil:
-    void ortlet_release_pages(const void *start, size_t size)
+    void *ortlet_map_pages(size_t size, size_t alignment)
+    void ortlet_unmap_pages(void *memory, size_t size)
+    void ortlet_discard_pages(void *start, size_t size)
+    void ortlet_stop_huge_pages(void *memory, size_t size)
     int64_t nanoseconds "ortlet_nanoseconds"()
     int ortlet_performance_cores()
 

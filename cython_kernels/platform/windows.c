@@ -35,7 +35,7 @@ void ortlet_discard_pages(void *start, size_t size) {
   VirtualUnlock((char *)start + skipped, size);
 }
 
-void ortlet_release_pages(const void *start, size_t size) { VirtualUnlock((void *)start, size); }
+void ortlet_stop_huge_pages(__attribute__((unused)) void *memory, __attribute__((unused)) size_t size) {}
 
 int64_t ortlet_nanoseconds(void) {
   LARGE_INTEGER ticks, hertz;

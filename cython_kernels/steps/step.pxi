@@ -41,6 +41,17 @@ cdef inline void report_fault(Call *call, const char *message, int64_t first, in
         call.fault_numbers[0], call.fault_numbers[1] = first, second
 
 
+cdef const char *RAISED = "an exception"
+
+
+cdef int report_exception(Call *call, error) except -1:
+    """Fails the call with it, as `report_fault` does."""
+    if replace_if_equal(&call.fault, NULL, RAISED):
+        Py_INCREF(error)
+        call.fault_numbers[0] = <uintptr_t><PyObject *>error
+    return 0
+
+
 cdef struct Span:
     Py_ssize_t start, stop  # positions in a dense tensor
 
@@ -62,6 +73,7 @@ cdef class Step:
     cdef Tensor output  # the first of `writes`; use this one, since fusion may move it to other storage
     cdef Tensor scratch  # None, or memory for this step alone
     cdef ElementwiseProgram epilogue  # None, or the elementwise work that follows on each piece of the output
+    cdef Tensor fetches  # None, or one of `reads` that may be absent from memory: the step gets the parts that it needs
     cdef bint impure  # gives another result each time, so it must not run while planning
     cdef Py_ssize_t units  # pieces of work that can be done in any order, with the same result however they are grouped
     cdef readonly double cost  # in multiply-adds; moving an element counts as about four
@@ -152,6 +164,10 @@ cdef class Step:
 
 
 cdef int check_fault(Call *call) except -1:
+    if call.fault == RAISED:
+        error = <object><PyObject *><uintptr_t>call.fault_numbers[0]
+        Py_DECREF(error)
+        raise error
     if call.fault != NULL:
         message = call.fault.decode("ascii").format(call.fault_numbers[0], call.fault_numbers[1])
         origin = (<Step>call.step).origin

@@ -9,9 +9,6 @@ cdef enum:
     UNWRITTEN = -2  # values of Storage.producer that are not the index of a step
     SEGMENT_INPUT = -1
 
-    SMALLEST_PAGE = 4096
-    RELEASED_TOGETHER = 1 << 20
-
 cdef uint64_t storages_made = 0
 
 
@@ -25,13 +22,15 @@ cdef class Storage:
 
     cdef char *data
     cdef Py_ssize_t nbytes
-    cdef bint concrete, writable, file_backed
+    cdef bint concrete, writable
     cdef uint64_t serial  # an identity that, unlike an address, is never used again
 
-    cdef bint allocated, lasting, borrowed
+    cdef bint allocated, lasting, mapped, borrowed
     cdef Py_buffer loan
     cdef object referents  # keeps alive the objects that STRING and OBJECT cells point at
     cdef dict prepared  # what has been made from this data once, such as packed weights
+    cdef FileImage image  # None, or the image that it is a part of, and from which its bytes may be absent
+    cdef list unpacking  # None, or pairs of views, packed and its own, whose copying brings them back
 
     cdef Py_ssize_t producer  # the index of the last step that writes it
     cdef Py_ssize_t readers, last_user
@@ -42,6 +41,8 @@ cdef class Storage:
     def __dealloc__(self):
         if self.allocated:
             ortlet_free(self.data, self.nbytes, self.lasting)
+        if self.mapped:
+            ortlet_unmap_pages(self.data, self.nbytes)
         if self.borrowed:
             PyBuffer_Release(&self.loan)
 
@@ -75,6 +76,16 @@ cdef Storage zeroed_storage(Py_ssize_t nbytes):
     return storage
 
 
+cdef Storage paged_storage(Py_ssize_t nbytes):
+    """Its pages take memory only once they are written."""
+    cdef Storage storage = planned_storage(nbytes)
+    storage.data = <char *>ortlet_map_pages(nbytes, 0)
+    if storage.data == NULL:
+        raise Fail(f"could not allocate {nbytes} bytes")
+    storage.mapped = storage.concrete = storage.writable = True
+    return storage
+
+
 cdef Storage borrow_storage(source, int flags):
     """Another object's buffer, held until the storage goes."""
     cdef Storage storage = planned_storage(0)
@@ -83,30 +94,3 @@ cdef Storage borrow_storage(source, int flags):
     storage.data = <char *>storage.loan.buf if storage.loan.len else <char *>&storages_made  # never read
     storage.nbytes = storage.loan.len
     return storage
-
-
-@cython.final
-cdef class PageReleaser:
-    """Gives back the file's pages behind weights that have been packed. Small neighbours go in one system call."""
-
-    cdef list storages  # which keep the range mapped
-    cdef char *start
-    cdef char *stop
-
-    cdef int add(self, Storage storage) except -1:
-        if not storage.file_backed:
-            return 0
-        # A gap that is shorter than a page cannot hide a page of other memory, which must never be released.
-        if self.storages is None or not 0 <= storage.data - self.stop < SMALLEST_PAGE:
-            self.flush()
-            self.storages, self.start = [], storage.data
-        self.storages.append(storage)
-        self.stop = storage.data + storage.nbytes
-        if self.stop - self.start >= RELEASED_TOGETHER:
-            self.flush()
-        return 0
-
-    cdef void flush(self) noexcept:
-        if self.storages is not None:
-            ortlet_release_pages(self.start, self.stop - self.start)
-        self.storages = None

@@ -19,7 +19,7 @@ cdef class Tensor:
         raise TypeError("use Tensor.from_buffer, Tensor.from_values or Plan.empty")
 
     @staticmethod
-    def from_buffer(dtype, shape, source, bint file_backed=False):
+    def from_buffer(dtype, shape, source):
         cdef Tensor tensor = dense_tensor(dtype, shape, None)
         cdef Storage storage = borrow_storage(source, PyBUF_SIMPLE)
         if holds_references(tensor.code):
@@ -31,7 +31,6 @@ cdef class Tensor:
             tensor.storage.allocate()
             memcpy(tensor.storage.data, storage.data, storage.nbytes)
         else:
-            storage.file_backed = file_backed
             storage.writable = not storage.loan.readonly
             tensor.storage = storage
         return tensor
@@ -209,7 +208,9 @@ cdef class Tensor:
         cdef StridedLoop loop
         cdef bytes result = PyBytes_FromStringAndSize(NULL, checked_multiply(self.size, self.itemsize))
         self.loop_over(&loop, 0, self.rank)
-        loop_gather(&loop, self.data(), 0, self.size, self.itemsize, PyBytes_AsString(result))
+        hold_all([self])
+        loop_gather(&loop, self.held_data(), 0, self.size, self.itemsize, PyBytes_AsString(result))
+        let_all_go([self])
         return result
 
     def __getbuffer__(self, Py_buffer *buffer, int flags):
@@ -234,6 +235,10 @@ cdef class Tensor:
     # For steps
 
     cdef char *data(self) except NULL:
+        pin(self)
+        return self.held_data()
+
+    cdef char *held_data(self) except NULL:
         if not self.storage.concrete:
             raise Fail("this tensor has no data until its plan runs")
         return self.storage.data + self.offset

@@ -7,11 +7,29 @@ from typing_extensions import Buffer
 
 from ortlet.base.dtype import DType
 
+def crc32(source: Buffer, crc: int = 0) -> int:
+    """zlib's."""
+
+class FileImage:
+    """The parts of a file that are wanted, in private memory. A subclass has `read_into` and `changed`."""
+
+    def __init__(self, size: int) -> None: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, part: slice, /) -> memoryview:
+        """These bytes then stay in memory."""
+    def __bytes__(self) -> bytes: ...
+    @property
+    def crc(self) -> int | None:
+        """Of the bytes that the first `load` went over."""
+    def load(self, start: int, stop: int, wanted: list[Tensor]) -> None:
+        """Brings weights into memory. The first call takes the file from `start` to `stop` as it is now for the truth:
+        whatever is read later must match, or `changed()` is raised."""
+
 @final
 class FlatBuffer:
     """The bytes of a FlatBuffer. Following a bad offset, or the same ones without end, raises InvalidGraph."""
 
-    def __init__(self, source: Buffer) -> None: ...
+    def __init__(self, source: Buffer | FileImage) -> None: ...
     def root(self) -> Table: ...
 
 @final
@@ -25,6 +43,8 @@ class Table:
     def scalar(self, slot: int, dtype: DType, default: int = 0) -> Any: ...
     def scalars(self, slot: int, dtype: DType) -> tuple[Any, ...]: ...
     def bytes(self, slot: int, itemsize: int = 1) -> memoryview: ...
+    def weight(self, slot: int, dtype: DType, shape: Sequence[int]) -> Tensor:
+        """A vector of bytes as a tensor. If it is large, a FileImage need not hold it until it is used."""
     def string(self, slot: int) -> str:
         """Bytes that are not UTF-8 are kept as surrogate escapes."""
     def strings(self, slot: int) -> tuple[str, ...]: ...
@@ -39,8 +59,8 @@ class Tensor:
     """
 
     @staticmethod
-    def from_buffer(dtype: DType, shape: Sequence[int], source: Buffer, file_backed: bool = False) -> Tensor:
-        """Row-major bytes, borrowed unless they are misaligned. The pages of a `file_backed` one may be dropped."""
+    def from_buffer(dtype: DType, shape: Sequence[int], source: Buffer) -> Tensor:
+        """Row-major bytes, borrowed unless they are misaligned."""
     @staticmethod
     def from_values(dtype: DType, shape: Sequence[int], values: Iterable[Any]) -> Tensor:
         """Python values in row-major order, for the types that C has and for STRING and OBJECT."""

@@ -38,11 +38,11 @@ def test_sessions_of_one_file_share_their_weights_until_the_last_goes(path):
         first, second = used(path), used(str(path), options_with(intra_op_num_threads=1))
         count = first.stats().prepacked
         assert (packings(first), packings(second)) == ((count, 0), (0, count)) != ((0, 0), (0, 0))
-        mapping = weakref.ref(first._loaded.stored.data)
+        file = weakref.ref(first._loaded.stored.data)
         del first
         assert packings(used(path)) == (0, count)
         del second
-        assert mapping() is None
+        assert file() is None
         assert packings(used(path)) == (count, 0)
     finally:
         gc.enable()
@@ -56,7 +56,7 @@ def test_sessions_of_one_bytes_object_share(path):
 
 @pytest.mark.parametrize("tool", ["function", "command", "option"])
 def test_converting_over_a_file_does_not_disturb_its_sessions(path, tmp_path, tool):
-    session = ortlet.InferenceSession(path)  # which has yet to read its weights
+    session = ortlet.InferenceSession(path)
     (source := tmp_path / "other.onnx").write_bytes(DENSE)
     if tool == "function":
         ortlet_full.convert(source, path)

@@ -136,22 +136,22 @@ def test_stats_count_the_load_and_the_runs():
 
 @pytest.mark.parametrize("name", ["conv_bn_act", "subgraph_records"])
 def test_a_dropped_session_frees_its_weights_at_once(monkeypatch, name):
-    mappings = []
+    files = []
 
     def open_and_watch(source, **options):
-        data, file_backed = ortlet.format.source.open_model_bytes(source, **options)
-        mappings.append(weakref.ref(data))
-        return data, file_backed
+        data = ortlet.format.source.open_model(source, **options)
+        files.append(weakref.ref(data))
+        return data
 
-    monkeypatch.setattr(ortlet.api.loading, "open_model_bytes", open_and_watch)
+    monkeypatch.setattr(ortlet.api.loading, "open_model", open_and_watch)
     case = corpus.CASES[name]
     gc.disable()
     try:
         session = ortlet.InferenceSession(case.file("runtime").path)
         results = session.run(case.output_names, case.inputs)
-        assert mappings[0]() is not None
+        assert files[0]() is not None
         del session
-        assert mappings[0]() is None
+        assert files[0]() is None
     finally:
         gc.enable()
     case.check(results)

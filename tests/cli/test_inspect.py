@@ -44,8 +44,7 @@ def test_verify(ortlet, tmp_path):
     data = bytearray(path.read_bytes())
     data[-100] ^= 1
     path.write_bytes(data)
-    assert ortlet("inspect", path).status == 0
-    assert "its weights do not match their checksum" in ortlet.message("inspect", path, "--verify")
+    assert "its weights do not match their checksum" in ortlet.message("inspect", path)
     data[200] ^= 1
     path.write_bytes(data)
     assert "its graph does not match its checksum" in ortlet.message("run", path)

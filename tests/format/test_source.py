@@ -4,20 +4,20 @@ import os
 import pytest
 
 from ortlet.errors import NoSuchFile
-from ortlet.format.source import describe_non_model, open_model_bytes
+from ortlet.format.source import describe_non_model, open_model
 
 
-@pytest.mark.parametrize("copy", [False, True])
-def test_a_file_is_mapped_unless_a_copy_is_asked_for(tmp_path, copy):
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_file_is_read_in_parts_unless_it_is_wanted_whole(tmp_path, whole):
     path = tmp_path / "model.ort"
     path.write_bytes(b"contents")
-    data, file_backed = open_model_bytes(path, copy=copy)
-    assert (bytes(data), file_backed) == (b"contents", not copy)
+    data = open_model(path, whole=whole)
+    assert (bytes(data), data[3:6], type(data) is bytes) == (b"contents", b"ten", whole)
 
 
 def test_an_empty_file_is_read(tmp_path):
     (tmp_path / "empty").touch()
-    assert open_model_bytes(tmp_path / "empty") == (b"", False)
+    assert open_model(tmp_path / "empty") == b""
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="names a pipe by its descriptor")  # noqa: PTH112
@@ -25,23 +25,23 @@ def test_a_pipe_is_read():
     reading, writing = os.pipe()
     os.write(writing, b"contents")
     os.close(writing)
-    assert open_model_bytes(f"/dev/fd/{reading}") == (b"contents", False)
+    assert open_model(f"/dev/fd/{reading}") == b"contents"
     os.close(reading)
 
 
 def test_only_buffers_that_can_change_are_copied():
     fixed, changing = b"contents", bytearray(b"contents")
-    assert open_model_bytes(fixed)[0] is fixed
-    data, _ = open_model_bytes(changing)
+    assert open_model(fixed) is fixed
+    data = open_model(changing)
     changing.clear()
     assert data == fixed
 
 
 def test_a_path_that_is_no_file(tmp_path):
     with pytest.raises(NoSuchFile, match=r"lost\.ort' does not exist"):
-        open_model_bytes(tmp_path / "lost.ort")
+        open_model(tmp_path / "lost.ort")
     with pytest.raises(NoSuchFile, match="is a folder"):
-        open_model_bytes(tmp_path)
+        open_model(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,34 @@ cdef class GatherStep(PickStep):
         self.pair(x, indices, y, follows, wraps)
         self.units = self.bases.size
         self.allow_epilogue()
+        if x.storage.image is not None and x is not indices and not x.storage.image.is_present(blocks_under(x)):
+            self.fetches = x
+
+    cdef void run(self, Call *call) noexcept nogil:
+        if self.fetches is None or self.fetch_slices(call):
+            self.share(call, 0, self.units, self.cost)
+
+    cdef bint fetch_slices(self, Call *call) noexcept nogil:
+        """Reads those of a large table that no call has picked before. Returns False after a fault."""
+        cdef Py_ssize_t offsets[PICK_BLOCK]
+        cdef Py_ssize_t i, count, start = 0
+        cdef Blocks blocks
+        while start < self.units and call.fault == NULL:
+            count = self.locate(call, start, self.units, offsets)
+            for i in range(count):
+                blocks = blocks_under_loop(self.table.storage, self.table.offset + offsets[i], &self.slice,
+                                           self.table.itemsize)
+                if call.fault == NULL and not self.table.storage.image.is_pinned(blocks):
+                    with gil:
+                        self.pin_slice(call, blocks)
+            start += count
+        return call.fault == NULL
+
+    cdef void pin_slice(self, Call *call, Blocks blocks) noexcept:
+        try:
+            self.table.storage.image.pin(blocks, self.table.storage)
+        except BaseException as error:
+            report_exception(call, error)
 
     cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t offsets[PICK_BLOCK]

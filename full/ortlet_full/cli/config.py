@@ -13,7 +13,7 @@ from ortlet.cli.arguments import files_among
 from ortlet.cli.terminal import say
 from ortlet.errors import InvalidArgument, NoSuchFile, OrtletError
 from ortlet.format.reader import is_ort, read_model
-from ortlet.format.source import IR_VERSION_TAG, open_model_bytes
+from ortlet.format.source import IR_VERSION_TAG
 from ortlet.plan.registry import require_supported
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.pipeline import convert_to_bytes
@@ -50,7 +50,7 @@ def read_needs(paths: Iterable[Path]) -> Needs:
         # What is named as a model but is none, such as a Git LFS pointer, is best explained by the converter.
         if is_ort(head) or head.startswith(IR_VERSION_TAG) or path.suffix.lower() in _SUFFIXES:
             try:
-                data = needs.models[path] = bytes(open_model_bytes(path)[0]) if is_ort(head) else convert_to_bytes(path)
+                data = needs.models[path] = path.read_bytes() if is_ort(head) else convert_to_bytes(path)
                 graph = read_model(data).graph
                 require_supported(graph)
                 needs.required.add(graph)

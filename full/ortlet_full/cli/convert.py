@@ -16,7 +16,7 @@ from ortlet.cli.arguments import files_among
 from ortlet.cli.terminal import complain, format_bytes, printable, say, say_table
 from ortlet.errors import Fail, InvalidArgument, NoSuchFile, OrtletError, Unsupported
 from ortlet.format.reader import is_ort, read_model
-from ortlet.format.source import open_model_bytes
+from ortlet.format.source import open_model
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.checking import Verdict, check
 from ortlet_full.converter.pipeline import Conversion, require_distinct, run_conversion
@@ -98,7 +98,7 @@ def _config_path(style: str, args: argparse.Namespace) -> Path:
 
 def _convert_one(model: Path, style: str, args: argparse.Namespace, required: RequiredOperators) -> None:
     output, pins = _output_path(model, style, args), dict(args.pin)
-    if is_ort(open_model_bytes(model)[0]):
+    if is_ort(open_model(model)):
         if not args.in_place:
             raise InvalidArgument(f"{str(model)!r} is in the ORT format already")
         say(f"{model} is in the ORT format already")

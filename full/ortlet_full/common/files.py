@@ -11,7 +11,7 @@ from ortlet.errors import Fail
 
 
 def write_atomically(path: Path, data: bytes | memoryview) -> None:
-    """An older file stays as it was until the new one is complete, and sessions that have mapped it keep working."""
+    """An older file stays as it was until the new one is complete, and sessions that have it open keep working."""
     temporary = path.parent / f".ortlet-{secrets.token_hex(8)}.tmp"
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):  # renaming would remove a device or a pipe

@@ -13,7 +13,7 @@ from onnx import ModelProto, checker, defs, shape_inference, version_converter
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, Unsupported
 from ortlet.format.reader import is_ort
-from ortlet.format.source import IR_VERSION_TAG, describe_non_model, open_model_bytes
+from ortlet.format.source import IR_VERSION_TAG, describe_non_model, open_model
 from ortlet_full.common.protos import identifier
 
 
@@ -45,7 +45,7 @@ def load_proto(source: Source) -> ModelProto:
         return source
     path = source_path(source)
     subject = repr(str(path)) if path else "the data"
-    data = memoryview(open_model_bytes(source)[0])
+    data = open_model(source, whole=True)[:]
     if is_ort(data):
         raise InvalidArgument(f"{subject} is in ORT format already; conversion needs an ONNX model")
     proto = ModelProto()

@@ -16,7 +16,7 @@ from ortlet_full.ort_writer.resolver import OperatorId, write_resolver
 from ortlet_full.ort_writer.values import ValueWriter
 
 _ONNXRUNTIME_DOMAINS = (MICROSOFT, BLOCKED)  # it may add operators of these at load, and then needs them imported
-_SMALL_BYTES = 256  # shapes, axes and scales lie with the graph, under the checksum that every load checks
+_SMALL_BYTES = 256  # shapes, axes and scales lie with the graph, under its checksum
 _BYTES_PER_ENTRY = 512  # ample for a node or an initializer's description, so the buffer seldom has to grow
 
 
@@ -41,7 +41,7 @@ def write_model(model: Model) -> memoryview:
     values = ValueWriter(builder)
     operators = _operator_ids(model.graph)
     try:
-        # A FlatBuffer is built from its end. With the weights there, loading the graph touches none of their pages.
+        # A FlatBuffer is built from its end. With the weights there, the graph is read in one piece.
         for tensor in reversed(weights):
             if tensor.dtype is not STRING and tensor.size * tensor.itemsize > _SMALL_BYTES:
                 values.data(tensor)

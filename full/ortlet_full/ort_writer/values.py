@@ -11,7 +11,7 @@ from ortlet.graph.types import Dimension, MapType, SequenceType, TensorType, Val
 from ortlet_full.common.arrays import to_array
 from ortlet_full.ort_writer.builder import Builder, Offset
 
-WEIGHT_ALIGNMENT = 64  # a cache line and the widest vector, so kernels can read a mapped file in place
+WEIGHT_ALIGNMENT = 64  # a cache line and the widest vector, so kernels can read a weight where it lies
 
 
 class ValueWriter:

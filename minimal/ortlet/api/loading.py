@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-from ortlet.api.options import GraphOptimizationLevel, SessionOptions
+from ortlet.api.options import VERIFY_WEIGHTS, GraphOptimizationLevel, SessionOptions
 from ortlet.api.providers import Choice
 from ortlet.errors import InvalidArgument, InvalidProtobuf, OrtletError, Unsupported
 from ortlet.format import checksum
+from ortlet.format.model_file import ModelFile
 from ortlet.format.reader import is_ort, read_model
-from ortlet.format.source import IR_VERSION_TAG, StoredModel, describe_non_model, open_model_bytes, share
+from ortlet.format.source import IR_VERSION_TAG, ModelBytes, describe_non_model, open_model
+from ortlet.format.stored import StoredModel
 from ortlet.graph.ir import Graph, Model
 from ortlet.graph.types import Dimension, TensorType
 from ortlet.interop.arrays import describe
 from ortlet.observe.log import INFO, WARNING, Log
 from ortlet.optimize.prune import remove_unused_initializers
 from ortlet.plan.registry import REDUCED_TYPES
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -53,6 +53,7 @@ class LoadedModel:
                 log.write(INFO, f"{name} took {count} nodes")
         self.replayed, self.skipped = _replay(graph, options)
         self.initializers_removed = remove_unused_initializers(graph)
+        load_weights(self.stored, graph, source, options)
         _instrument(graph, options)
 
     def __del__(self) -> None:
@@ -64,30 +65,36 @@ def open_source(source: Source, options: SessionOptions, *, leaves_unfused: bool
     """The model as it is stored or, if that is as ONNX, as it is converted."""
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         raise TypeError(f"a model is given as a path or as bytes, not as {type(source).__name__}")
-    data, file_backed = _open(source, options)
+    data = _open(source, options)
     if not is_ort(data):
-        data, file_backed = _convert(source, data, options, leaves_unfused)
+        data = _convert(source, data, options, leaves_unfused)
     elif options.optimized_model_filepath:
         raise Unsupported("optimized_model_filepath needs an ONNX model, and this one is already in the ORT format")
     elif options._external_initializers:
         raise InvalidArgument("a model in the ORT format has no external data; add_initializer replaces a weight")
-    return share(data, file_backed)
+    return StoredModel.shared(data)
 
 
 def read_stored(stored: StoredModel, source: object, options: SessionOptions, *, all_types: bool = True) -> Model:
+    with _naming(source):
+        if options._is_on(VERIFY_WEIGHTS) and checksum.read_header(stored.data) is None:
+            raise Unsupported("the file has no checksums to verify: only those that ortlet has converted do")
+        limit = options._settings().memory_limit
+        return read_model(stored.data, tensors=stored.tensors, all_types=all_types, memory_limit=limit)
+
+
+def load_weights(stored: StoredModel, graph: Graph, source: object, options: SessionOptions) -> None:
+    with _naming(source):
+        stored.load_weights(graph, verify=options._is_on(VERIFY_WEIGHTS, default=True))
+
+
+@contextmanager
+def _naming(source: object) -> Iterator[None]:
     """Errors name the source, if it is a path."""
     try:
-        if options._is_on("session.verify_weights"):
-            checksum.verify(stored.data, weights=True)
-        return read_model(
-            stored.data,
-            file_backed=stored.file_backed,
-            tensors=stored.tensors,
-            all_types=all_types,
-            memory_limit=options._settings().memory_limit,
-        )
+        yield
     except OrtletError as error:
-        if isinstance(source, str | os.PathLike):
+        if isinstance(source, str | os.PathLike) and repr(os.fspath(source)) not in str(error):
             error.args = (f"{os.fspath(source)!r}: {error}",)
         raise
 
@@ -121,13 +128,13 @@ def full_build() -> ModuleType | None:
     return import_module("ortlet_full") if util.find_spec("ortlet_full") else None
 
 
-def _open(source: Source, options: SessionOptions) -> tuple[Buffer, bool]:
-    maps = options._is_on("session.use_memory_mapped_ort_model", default=True)
+def _open(source: Source, options: SessionOptions) -> ModelBytes:
+    whole = not options._is_on("session.use_memory_mapped_ort_model", default=True)
     borrows = any(options._is_on(f"session.use_ort_model_bytes_{use}") for use in ("directly", "for_initializers"))
-    return open_model_bytes(source, copy=not maps, borrow=borrows)
+    return open_model(source, whole=whole, borrow=borrows)
 
 
-def _convert(source: Source, data: Buffer, options: SessionOptions, leaves_unfused: bool) -> tuple[Buffer, bool]:
+def _convert(source: Source, data: ModelBytes, options: SessionOptions, leaves_unfused: bool) -> ModelBytes:
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     full = full_build()
     if full is None:
@@ -150,11 +157,11 @@ def _convert(source: Source, data: Buffer, options: SessionOptions, leaves_unfus
     return _spill(full.convert_to_bytes(onnx_model, style, **settings))
 
 
-def _explain_unreadable(path: str | None, data: Buffer) -> Exception:
+def _explain_unreadable(path: str | None, data: ModelBytes) -> Exception:
     import shlex
 
     subject = "the data" if path is None else repr(path)
-    if bytes(memoryview(data)[:1]) != IR_VERSION_TAG:
+    if bytes(data[:1]) != IR_VERSION_TAG:
         return InvalidProtobuf(f"{subject} is not a model: {describe_non_model(data)}")
     return Unsupported(
         f"{subject} is an ONNX model, and ortlet alone reads only the ORT format. Install ortlet-full, "
@@ -162,18 +169,17 @@ def _explain_unreadable(path: str | None, data: Buffer) -> Exception:
     )
 
 
-def _spill(data: bytes) -> tuple[Buffer, bool]:
+def _spill(data: bytes) -> ModelBytes:
     """Moves a model to a file without a name, so that its weights can leave memory once they are packed."""
-    import mmap
     import tempfile
 
     try:
         with tempfile.TemporaryFile() as file:
             file.write(data)
             file.flush()
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), True
+            return ModelFile(file.fileno(), "the converted model")
     except OSError:  # devices often have a read-only or full file system
-        return data, False
+        return data
 
 
 def _disabled_optimizers(options: SessionOptions) -> frozenset[str]:

@@ -20,6 +20,7 @@ CustomOperators: TypeAlias = dict[tuple[str, str], Callable[..., Any]]
 
 SHRINK_ARENA = "memory.enable_memory_arena_shrinkage"
 MEMORY_LIMIT = "session.memory_limit"
+VERIFY_WEIGHTS = "session.verify_weights"
 _SWITCH = ("0", "1")
 # The values that each key may take; None allows any. Setting a key that is not here draws a warning.
 _SESSION_KEYS: dict[str, tuple[str, ...] | None] = {
@@ -35,7 +36,7 @@ _SESSION_KEYS: dict[str, tuple[str, ...] | None] = {
     "session.use_memory_mapped_ort_model": _SWITCH,
     "session.use_ort_model_bytes_directly": _SWITCH,
     "session.use_ort_model_bytes_for_initializers": _SWITCH,
-    "session.verify_weights": _SWITCH,
+    VERIFY_WEIGHTS: _SWITCH,
     # These ask for what ortlet does anyway, or tune a mechanism that it does not have.
     "session.inter_op.allow_spinning": _SWITCH,
     "session.intra_op.allow_spinning": _SWITCH,

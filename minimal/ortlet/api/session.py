@@ -21,7 +21,7 @@ from ortlet.api.providers import THREADS, XNNPACK, Choice, Provider, ProviderOpt
 from ortlet.api.value import OrtValue
 from ortlet.base.collector import CollectorPause
 from ortlet.errors import Fail, InvalidArgument
-from ortlet.format.source import StoredModel
+from ortlet.format.stored import StoredModel
 from ortlet.graph.ir import Value
 from ortlet.graph.types import TensorType
 from ortlet.interop.arrays import NUMPY_TYPES, import_numpy, to_numpy
@@ -73,7 +73,7 @@ class InferenceSession:
     """A model that is ready to run. Any number of threads may call one session at once.
 
     The model is a path or bytes, in the ORT format or, if ortlet-full is installed, in ONNX: the content tells which.
-    A file is mapped, so while the session lives it may be replaced by renaming, but must not be rewritten in place.
+    A file is verified as it is loaded, and no later change to it can alter the session's answers.
     A session works after `fork`, and its pickle holds the model itself.
     """
 

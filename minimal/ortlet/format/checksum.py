@@ -9,19 +9,30 @@ see it. The graph follows, and the weights come last:
 from __future__ import annotations
 
 from struct import Struct
-from typing import TYPE_CHECKING
-from zlib import crc32
+from typing import TYPE_CHECKING, NamedTuple
 
-from ortlet.errors import InvalidGraph, Unsupported
+from ortlet._core import crc32
+from ortlet.errors import InvalidGraph
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from ortlet.format.source import ModelBytes
 
 MARK = b"ortlet\0\1"
 _HEADER = Struct("<8x8sIIII")
 HEADER_END = _HEADER.size
 _MARK, _GRAPH_CRC = slice(8, 16), slice(16, 20)
 _REMEDY = "copy or convert it again"
+
+
+class Header(NamedTuple):
+    graph_crc: int
+    weights_start: int
+    size: int
+    weights_crc: int
+
+    def verify_weights(self, crc: int) -> None:
+        if crc != self.weights_crc:
+            raise InvalidGraph(f"the file is damaged: its weights do not match their checksum; {_REMEDY}")
 
 
 def seal(file: memoryview, weights_start: int) -> None:
@@ -31,21 +42,22 @@ def seal(file: memoryview, weights_start: int) -> None:
     file[_GRAPH_CRC] = _graph_crc(file, weights_start).to_bytes(4, "little")
 
 
-def verify(data: Buffer, *, weights: bool = False) -> None:
-    """Checks the graph, if the file has checksums. Checking the weights too reads every page of it."""
-    file = memoryview(data)
-    if file[_MARK] != MARK or len(file) < HEADER_END:
-        if weights:
-            raise Unsupported("the file has no checksums to verify: only those that ortlet has converted do")
+def read_header(file: ModelBytes) -> Header | None:
+    """None if the file has no checksums."""
+    start = file[:HEADER_END]
+    return Header(*_HEADER.unpack(start)[1:]) if start[_MARK] == MARK and len(start) == HEADER_END else None
+
+
+def verify_graph(file: ModelBytes) -> None:
+    """Checks the file's length and all but its weights, if it has checksums."""
+    header = read_header(file)
+    if header is None:
         return
-    _, graph_crc, weights_start, size, weights_crc = _HEADER.unpack_from(file)
-    if len(file) < size:
-        raise InvalidGraph(f"the file is cut short: it has {len(file)} of its {size} bytes; {_REMEDY}")
-    if _graph_crc(file, weights_start) != graph_crc:
+    if len(file) < header.size:
+        raise InvalidGraph(f"the file is cut short: it has {len(file)} of its {header.size} bytes; {_REMEDY}")
+    if not 0 < header.weights_start <= header.size or _graph_crc(file, header.weights_start) != header.graph_crc:
         raise InvalidGraph(f"the file is damaged: its graph does not match its checksum; {_REMEDY}")
-    if weights and crc32(file[weights_start:size]) != weights_crc:
-        raise InvalidGraph(f"the file is damaged: its weights do not match their checksum; {_REMEDY}")
 
 
-def _graph_crc(file: memoryview, weights_start: int) -> int:
+def _graph_crc(file: ModelBytes, weights_start: int) -> int:
     return crc32(file[_GRAPH_CRC.stop : weights_start], crc32(file[: _GRAPH_CRC.start]))

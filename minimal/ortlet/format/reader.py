@@ -11,40 +11,38 @@ from ortlet.base.dtype import BOOL, FLOAT, INT32, INT64, DType
 from ortlet.base.limits import MAX_NODES, PHYSICAL_MEMORY
 from ortlet.errors import InvalidGraph, InvalidProtobuf
 from ortlet.format import checksum, schema
-from ortlet.format.source import describe_non_model
+from ortlet.format.source import ModelBytes, describe_non_model
 from ortlet.format.tensors import read_sparse_tensor, read_tensor, read_type, required, tensor_type
 from ortlet.graph.ir import BLOCKED, Graph, Model, Node, Record, Selection, Value
 from ortlet.graph.types import TensorType, ValueType
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
-
     from ortlet._core import Tensor
 
 UINT32 = DType.UINT32
 MAX_SPARSE_BYTES = 1 << 31  # in all, once dense: what the file could have held without them
 
 
-def is_ort(data: Buffer) -> bool:
-    return memoryview(data)[4:8] == schema.IDENTIFIER
+def is_ort(data: ModelBytes) -> bool:
+    return data[4:8] == schema.IDENTIFIER
 
 
 def read_model(
-    data: Buffer,
+    data: ModelBytes,
     *,
-    file_backed: bool = False,
     tensors: dict[int, Tensor] | None = None,
     all_types: bool = True,
     memory_limit: int = PHYSICAL_MEMORY,
 ) -> Model:
     """The model's tensors are views of `data`, and keep it alive. Readings that are given one dict share them.
+    Their checksum is left for `StoredModel.load_weights`.
 
     Without `all_types`, only what a session needs has a type: inputs, outputs, and what saved optimizations or blocked
     operators may ask.
     """
     if not is_ort(data):
         raise InvalidProtobuf(f"this is not an ORT model: {describe_non_model(data)}")
-    checksum.verify(data)
+    checksum.verify_graph(data)
     session = FlatBuffer(data).root()
     version = _format_version(session.string(schema.Session.VERSION))
     table = required(session, schema.Session.MODEL, "the model")
@@ -54,7 +52,7 @@ def read_model(
     }
     ir_version = table.scalar(schema.Model.IR_VERSION, INT64)
 
-    reader = _Reader(opsets, ir_version, file_backed, {} if tensors is None else tensors, all_types, memory_limit)
+    reader = _Reader(opsets, ir_version, {} if tensors is None else tensors, all_types, memory_limit)
     with CollectorPause():
         graph = reader.graph(required(table, schema.Model.GRAPH, "the graph"))
     for value in graph.inputs:
@@ -93,13 +91,11 @@ class _Reader:
         self,
         opsets: dict[str, int],
         ir_version: int,
-        file_backed: bool,
         tensors: dict[int, Tensor],
         all_types: bool,
         memory_limit: int,
     ) -> None:
         self.opsets = opsets
-        self.file_backed = file_backed
         self.tensors, self.tensors_read = tensors, 0
         self.all_types = all_types
         self.may_override = ir_version >= 4  # before that, every initializer had to be listed as an input
@@ -139,7 +135,7 @@ class _Reader:
 
     def read_initializers(self, table: Table, graph: Graph) -> None:
         for dense in table.tables(schema.Graph.INITIALIZERS):
-            self.add_initializer(graph, dense.string(schema.Tensor.NAME), self.dense_tensor, dense)
+            self.add_initializer(graph, dense.string(schema.Tensor.NAME), self.weight, dense)
         for sparse in table.tables(schema.Graph.SPARSE_INITIALIZERS):
             values = required(sparse, schema.SparseTensor.VALUES, "a sparse initializer's data")
             self.add_initializer(graph, values.string(schema.Tensor.NAME), self.sparse_tensor, sparse)
@@ -153,9 +149,12 @@ class _Reader:
         value.type = tensor_type(tensor.dtype, tensor.shape)
         graph.add_initializer(value)
 
-    def dense_tensor(self, table: Table) -> Tensor:
+    def weight(self, table: Table) -> Tensor:
+        return self.dense_tensor(table, may_stay_unread=True)
+
+    def dense_tensor(self, table: Table, may_stay_unread: bool = False) -> Tensor:
         self.tensors_read += 1
-        return self.tensors.setdefault(self.tensors_read, read_tensor(table, self.file_backed))
+        return self.tensors.setdefault(self.tensors_read, read_tensor(table, may_stay_unread))
 
     def sparse_tensor(self, table: Table) -> Tensor:
         tensor = read_sparse_tensor(table, self.sparse_bytes_left)

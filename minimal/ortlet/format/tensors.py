@@ -25,7 +25,7 @@ def required(parent: Table, slot: int, what: str) -> Table:
     return table
 
 
-def read_tensor(table: Table, file_backed: bool) -> Tensor:
+def read_tensor(table: Table, may_stay_unread: bool = False) -> Tensor:
     """A view of the file, unless the elements are strings, narrower than a byte, or misaligned."""
     dtype = _dtype(table.scalar(schema.Tensor.DTYPE, INT32))
     shape = table.scalars(schema.Tensor.DIMS, INT64)
@@ -34,9 +34,11 @@ def read_tensor(table: Table, file_backed: bool) -> Tensor:
     try:
         if dtype is STRING:
             return _strings(shape, table.strings(schema.Tensor.STRINGS))
+        if dtype.bits >= 8 and may_stay_unread:
+            return table.weight(schema.Tensor.DATA, dtype, shape)
         data = table.bytes(schema.Tensor.DATA)
         if dtype.bits >= 8:
-            return Tensor.from_buffer(dtype, shape, data, file_backed)
+            return Tensor.from_buffer(dtype, shape, data)
         size = _size(shape)
         if len(data) != (expected := packed_size(size, dtype.bits)):
             raise InvalidGraph(
@@ -49,8 +51,8 @@ def read_tensor(table: Table, file_backed: bool) -> Tensor:
 
 def read_sparse_tensor(table: Table, max_bytes: int) -> Tensor:
     """The dense equivalent."""
-    values = read_tensor(required(table, schema.SparseTensor.VALUES, "the list of values"), False)
-    indices = read_tensor(required(table, schema.SparseTensor.INDICES, "the list of indices"), False)
+    values = read_tensor(required(table, schema.SparseTensor.VALUES, "the list of values"))
+    indices = read_tensor(required(table, schema.SparseTensor.INDICES, "the list of indices"))
     shape = table.scalars(schema.SparseTensor.DIMS, INT64)
     size, width = _size(shape), values.itemsize
     if size * width > max_bytes:

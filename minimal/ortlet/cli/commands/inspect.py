@@ -7,14 +7,15 @@ import json
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from ortlet.api.loading import open_source, read_stored
-from ortlet.api.options import SessionOptions
+from ortlet.api.loading import load_weights, open_source, read_stored
+from ortlet.api.options import VERIFY_WEIGHTS, SessionOptions
 from ortlet.cli.arguments import MODEL_HELP
 from ortlet.cli.terminal import format_bytes, format_shape, say_table, shorten
 from ortlet.errors import Unsupported
+from ortlet.format.checksum import read_header
 from ortlet.format.reader import is_ort
-from ortlet.format.source import open_model_bytes
-from ortlet.graph.ir import Model, Value
+from ortlet.format.source import open_model
+from ortlet.graph.ir import Graph, Model, Value
 from ortlet.graph.types import TensorType
 from ortlet.optimize.replay import replay
 from ortlet.plan.registry import require_supported
@@ -28,21 +29,24 @@ def add_command(commands: Commands) -> None:
     parser = commands.add_parser("inspect", help=summary, description=summary)
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("--json", action="store_true", help="print the same as JSON, with nothing shortened")
-    parser.add_argument("--verify", action="store_true", help="check the weights against their checksum too")
+    parser.add_argument("--verify", action="store_true", help="fail if the file has no checksums to verify")
     parser.set_defaults(handler=_inspect)
 
 
 def _inspect(args: argparse.Namespace) -> None:
     options = SessionOptions()
-    options.add_session_config_entry("session.verify_weights", str(int(args.verify)))
-    data, _ = open_model_bytes(args.model)
+    if args.verify:
+        options.add_session_config_entry(VERIFY_WEIGHTS, "1")
+    data = open_model(args.model)
     if args.verify and not is_ort(data):
         raise Unsupported(f"{args.model!r} is not an ORT file, so it has no checksums to verify")
-    model = read_stored(open_source(args.model, options), args.model, options)
+    stored = open_source(args.model, options)
+    model = read_stored(stored, args.model, options)
+    load_weights(stored, Graph(), args.model, options)  # verifies them all, and keeps none
     facts = {
         "format": f"ORT, version {model.format_version}" if is_ort(data) else "ONNX, shown as converted",
-        "file_bytes": memoryview(data).nbytes,
-        "verified": args.verify,
+        "file_bytes": len(data),
+        "verified": read_header(data) is not None,
         **_describe(model),
     }
     if args.json:

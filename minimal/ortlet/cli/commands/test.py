@@ -19,7 +19,7 @@ from ortlet.cli.inputs import INPUT_PREFIX, KEYS_PREFIX, OUTPUT_PREFIX, with_pre
 from ortlet.cli.terminal import say, shorten
 from ortlet.errors import InvalidArgument, NoSuchFile, OrtletError, Unsupported
 from ortlet.format.reader import is_ort
-from ortlet.format.source import open_model_bytes
+from ortlet.format.source import open_model
 from ortlet.interop import npy
 from ortlet.interop.arrays import Data, describe, elements
 
@@ -55,7 +55,7 @@ def add_command(commands: Commands) -> None:
 def _test(args: argparse.Namespace) -> int:
     counts = dict.fromkeys(["passed", "failed", "skipped"], 0)
     for model in [model for path in args.paths for model in _find_models(path)]:
-        if model not in args.paths and not full_build() and not is_ort(open_model_bytes(model)[0]):
+        if model not in args.paths and not full_build() and not is_ort(open_model(model)):
             counts["skipped"] += 1
             say(f"skip  {model}: ONNX needs ortlet-full")
             continue
