@@ -19,7 +19,7 @@ NATIVE := $(shell find cython_kernels)
 C_FILES = $(shell find cython_kernels tests -name '*.[ch]' -o -name '*.inc')
 CYTHON_FILES = $(shell find cython_kernels tests -name '*.pyx' -o -name '*.pxi' -o -name '*.pxd')
 
-.PHONY: help demo test test-slow bench bench-record lint format docs dist clean
+.PHONY: help demo test test-slow bench bench-record lint format generate docs dist clean
 .PHONY: test-arm test-aarch64 test-armv7 test-x86 test-installs test-reduced build-macos build-musl build-android audit
 .PHONY: fuzz fuzz-guided test-sanitized test-races soak
 .NOTPARALLEL: # two pips must not write to one environment
@@ -80,6 +80,9 @@ format: $(MADE)/group-lint ## format Python and C
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	@echo clang-format && $(BIN)/clang-format -i $(C_FILES)
+
+generate: ## rewrite the files that follow from manifest.toml and from the operators
+	$(BIN)/python tools/generate.py
 
 docs: $(MADE)/ortlet $(MADE)/group-docs ## build the manual into site/
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict

@@ -1,10 +1,11 @@
 """Builds ortlet._core: one Cython module, linked with the C kernels of every instruction set.
 
-ORTLET_OPS_CONFIG (config files, joined as in PATH) and ORTLET_ISA (such as "neon,dotprod") ask for a reduced build.
+ORTLET_OPS_CONFIG (config files, joined as in PATH) and ORTLET_ISA (such as "neon,dotprod") ask for a reduced build,
+and so does ORTLET_WITHOUT (such as "cli,profiling").
 """
 
 import os
-import re
+import runpy
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -33,8 +34,8 @@ DEBUG_FLAGS = os.environ.get("ORTLET_CFLAGS", "").split()
 def source_root():
     """The project, or the reduced copy of it that the environment asks for."""
     configs = [Path(path) for path in os.environ.get("ORTLET_OPS_CONFIG", "").split(os.pathsep) if path]
-    isa = os.environ.get("ORTLET_ISA", "").strip()
-    if not (configs or isa) or "sdist" in sys.argv:
+    isa, without = (os.environ.get(name, "").strip() for name in ("ORTLET_ISA", "ORTLET_WITHOUT"))
+    if not (configs or isa or without) or "sdist" in sys.argv:
         return Path()
     sys.path.insert(0, "full")
     from ortlet_full.reduce.catalog import ReductionError
@@ -43,7 +44,7 @@ def source_root():
     Options.docstrings = False
     reduced = Path("build", "reduced")
     try:
-        reduce_sources(Path(), reduced, configs, isa)
+        reduce_sources(Path(), reduced, configs, isa, without)
     except FileNotFoundError as error:
         sys.exit(f"ortlet: there is no {error.filename}; ORTLET_OPS_CONFIG is read from {Path.cwd()}")
     except ReductionError as error:
@@ -95,7 +96,7 @@ core = Extension(
 )
 
 setup(
-    version=re.search(r"__version__ = .(.+).", (PYTHON / "ortlet" / "__init__.py").read_text())[1],
+    version=runpy.run_path(str(PYTHON / "ortlet" / "base" / "configuration.py"))["VERSION"],
     package_dir={"": str(PYTHON)},
     packages=find_packages(PYTHON),
     package_data={"": ["py.typed", "*.pyi", "*.config"]},

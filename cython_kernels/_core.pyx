@@ -13,7 +13,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SetItem
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN  # no-cython-lint (it does not follow nested includes)
 from libc.stdint cimport (INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
                           uintptr_t)
 from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp
@@ -41,37 +41,16 @@ include "steps/step.pxi"
 include "steps/elementwise/program.pxi"
 include "steps/elementwise/pairs.pxi"
 include "steps/data/copy.pxi"
-include "steps/gemm/row_blocks.pxi"
-include "steps/gemm/gemm.pxi"
-include "steps/gemm/gemv.pxi"
-include "steps/gemm/generic_gemm.pxi"
-include "steps/conv/winograd_repair.pxi"
-include "steps/conv/winograd.pxi"
-include "steps/conv/winograd_line.pxi"
-include "steps/conv/winograd_weights.pxi"
-include "steps/conv/window.pxi"
-include "steps/reduction/reduce.pxi"
-include "steps/reduction/softmax.pxi"
+
 include "plan/tiled_fusion.pxi"
 include "plan/parallel_group.pxi"
-include "steps/reduction/normalize.pxi"
-include "steps/reduction/cumulative.pxi"
-include "steps/reduction/ranking.pxi"
-include "steps/data/random.pxi"
-include "steps/data/gather.pxi"
-include "steps/data/scatter.pxi"
-include "steps/data/nonzero.pxi"
-include "steps/data/resize.pxi"
-include "steps/sequence/recurrent.pxi"
-include "steps/trees/trees.pxi"
-include "steps/sequence/attention.pxi"
-include "steps/quantized/quantized.pxi"
-
 include "plan/memory_plan.pxi"
 include "plan/arena.pxi"
 include "plan/segment.pxi"
 include "plan/spent_weights.pxi"
 include "plan/recorder.pxi"
 include "plan/runner.pxi"
-include "isa/probe.pxi"
 include "tensor/ort_value.pxi"
+
+# Every build has the files above. Those that it may leave out are listed in manifest.toml.
+include "generated/steps.pxi"

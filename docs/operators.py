@@ -3,14 +3,14 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 from runpy import run_path
 
 from onnx import defs
 
-from ortlet.plan.registry import CONTROL_FLOW, FAMILIES, NEWEST_OPSET, find_function
+from ortlet.base.configuration import CONTROL_FLOW, OPERATORS
+from ortlet.plan.registry import NEWEST_OPSET, find_function
 from ortlet_full.onnx_io.source import OLDEST_OPSET
 
 PLACE = "<!-- tables -->"
@@ -49,10 +49,8 @@ def definitions() -> dict[str, dict[int, bool]]:
             versions.clear()
         if schema.since_version <= NEWEST_OPSET:
             versions[schema.since_version] = schema.has_function or schema.has_context_dependent_function
-    for family in FAMILIES:
-        for names in import_module(f"ortlet.ops.{family}").MODULES.values():
-            for name in names.split():
-                found.setdefault(name, {1: False})
+    for name in OPERATORS:
+        found.setdefault(name, {1: False})
     return found
 
 

@@ -1,7 +1,9 @@
-/* The dispatch table: one instruction set's microkernels, each beside the tile sizes that its callers need. */
+/* The dispatch table: one instruction set's microkernels, each beside the tile sizes that its callers need.
+ * A reduced build has NULL for the families that it leaves out. */
 #ifndef ORTLET_ISA_KERNELS_H
 #define ORTLET_ISA_KERNELS_H
 
+#include "isa/selection.h"
 #include "ukernels/elementwise.h"
 #include "ukernels/gemm.h"
 #include "ukernels/probe.h"
@@ -19,7 +21,7 @@ struct ortlet_kernels {
   struct ortlet_window_kernels window;
   struct ortlet_winograd_kernels winograd[2]; /* the small transforms, then the large */
   ortlet_softmax_kernel softmax;
-  const struct ortlet_elementwise *elementwise;
+  const struct ortlet_elementwise *elementwise, *quantized_elementwise;
   const struct ortlet_reduction *reductions;
   const struct ortlet_normalize_kernels *normalize;
   const struct ortlet_resize_kernels *resize;

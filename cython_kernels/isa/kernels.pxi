@@ -78,6 +78,7 @@ cdef extern from "isa/kernels.h" nogil:
         ortlet_winograd_kernels winograd[2]
         void (*softmax)(size_t n, const float *x, float *y) noexcept nogil
         const ortlet_elementwise *elementwise
+        const ortlet_elementwise *quantized_elementwise
         const ortlet_reduction *reductions
         const ortlet_normalize_kernels *normalize
         const ortlet_resize_kernels *resize
@@ -138,7 +139,7 @@ cdef int choose_kernels() except -1:
     cdef const ortlet_kernels *chosen = processor.kernels[min(<int>names.index(cap), processor.usable - 1)]
     index_functions(ortlet_portable_elementwise)
     index_functions(chosen.elementwise)
-    index_functions(chosen.quantized.elementwise)
+    index_functions(chosen.quantized_elementwise)
     kernels = chosen
     return 0
 

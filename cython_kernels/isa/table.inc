@@ -18,24 +18,27 @@
 #include "ukernels/softmax.inc"
 
 /* A table with the kernels of this file, but for the integer ones, which each level compiles for itself. */
-#define DEFINE_LEVEL(isa)                              \
-  const struct ortlet_kernels ortlet_kernels_##isa = { \
-      .name = #isa,                                    \
-      .lanes = VF32_LANES,                             \
-      .gemm = GEMM_KERNELS,                            \
-      .gemv = gemv_rows,                               \
-      .window = WINDOW_KERNELS,                        \
-      .winograd = WINOGRAD_KERNELS,                    \
-      .softmax = softmax_row,                          \
-      .elementwise = elementwise_table,                \
-      .reductions = reduction_table,                   \
-      .normalize = &normalize_kernels,                 \
-      .resize = &resize_kernels,                       \
-      .recurrent = &recurrent_kernels,                 \
-      .quantized = &quantized_kernels,                 \
-      .integer = &ortlet_integer_##isa,                \
-      .probe = &probe_kernels,                         \
-  }
+/* clang-format off */
+#define TABLE(isa) {                                      \
+  .name = #isa,                                           \
+  .lanes = VF32_LANES,                                    \
+  .gemm = GEMM_KERNELS,                                   \
+  .gemv = KEPT(gemv, gemv_rows),                          \
+  .window = WINDOW_KERNELS,                               \
+  .softmax = KEPT(softmax, softmax_row),                  \
+  .elementwise = elementwise_table,                       \
+  .quantized_elementwise = quantized_elementwise,         \
+  .reductions = reduction_table,                          \
+  .normalize = KEPT(normalize, &normalize_kernels),       \
+  .resize = KEPT(resize, &resize_kernels),                \
+  .recurrent = KEPT(recurrent, &recurrent_kernels),       \
+  .quantized = &quantized_kernels,                        \
+  .integer = &ortlet_integer_##isa,                       \
+  .probe = KEPT(probe, &probe_kernels),                   \
+  WITH_KERNELS_winograd(.winograd = WINOGRAD_KERNELS, )   \
+}
+/* clang-format on */
+#define DEFINE_LEVEL(isa) WITH_ISA_##isa(const struct ortlet_kernels ortlet_kernels_##isa = TABLE(isa))
 
 #define DEFINE_TABLE(isa)      \
   DEFINE_INTEGER_KERNELS(isa); \

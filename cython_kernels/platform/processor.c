@@ -15,20 +15,18 @@ static void offer(struct ortlet_processor *processor, const struct ortlet_kernel
 struct ortlet_processor ortlet_detect_processor(void) {
   struct ortlet_processor processor = {0};
   ortlet_detection_count++;
-#if !(defined(WITHOUT_SPARE_SCALAR_KERNELS) && (defined(__x86_64__) || defined(__aarch64__)))
-  offer(&processor, &ortlet_kernels_scalar, 0);
-#endif
+  offer(&processor, KERNELS_OF(scalar), 0);
 #if defined(__x86_64__)
-  offer(&processor, &ortlet_kernels_sse2, 0);
-  offer(&processor, &ortlet_kernels_avx2, ORTLET_HAS_AVX2 | ORTLET_HAS_FMA);
-  offer(&processor, &ortlet_kernels_avx512, ORTLET_HAS_AVX512);
-  offer(&processor, &ortlet_kernels_vnni, ORTLET_HAS_AVX512_VNNI);
+  offer(&processor, KERNELS_OF(sse2), 0);
+  offer(&processor, KERNELS_OF(avx2), ORTLET_HAS_AVX2 | ORTLET_HAS_FMA);
+  offer(&processor, KERNELS_OF(avx512), ORTLET_HAS_AVX512);
+  offer(&processor, KERNELS_OF(vnni), ORTLET_HAS_AVX512_VNNI);
 #elif defined(__aarch64__) || defined(__arm__)
-  offer(&processor, &ortlet_kernels_neon, ORTLET_HAS_NEON);
+  offer(&processor, KERNELS_OF(neon), ORTLET_HAS_NEON);
 #endif
 #ifdef __aarch64__
-  offer(&processor, &ortlet_kernels_dotprod, ORTLET_HAS_DOTPROD);
-  offer(&processor, &ortlet_kernels_i8mm, ORTLET_HAS_I8MM);
+  offer(&processor, KERNELS_OF(dotprod), ORTLET_HAS_DOTPROD);
+  offer(&processor, KERNELS_OF(i8mm), ORTLET_HAS_I8MM);
 #endif
   return processor;
 }

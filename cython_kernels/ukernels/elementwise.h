@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "isa/selection.h"
 #include "ukernels/element_types.h"
 
 /* y[i] = f(x[0][i], x[1][i], x[2][i]) for i < n, touching nothing else. y may be one of the x, if their elements are
@@ -15,6 +16,12 @@ struct ortlet_elementwise {
   ortlet_elementwise_kernel run;
   uint8_t result, operands[3]; /* element types, and 0 for no operand */
 };
+
+/* Rows, each with its comma, for functions of one, two and three operands. */
+#define ROW_1(name, kernel, Result, A) KEPT_ROW(name, Result, A, #name, kernel, TYPE_##Result, {TYPE_##A})
+#define ROW_2(name, kernel, Result, A) KEPT_ROW(name, Result, A, #name, kernel, TYPE_##Result, {TYPE_##A, TYPE_##A})
+#define ROW_3(name, kernel, Result, A, B, C) \
+  KEPT_ROW(name, Result, C, #name, kernel, TYPE_##Result, {TYPE_##A, TYPE_##B, TYPE_##C})
 
 /* Functions that are the same on every instruction set. A processor's own table has the hot float32 ones. */
 extern const struct ortlet_elementwise ortlet_portable_elementwise[];

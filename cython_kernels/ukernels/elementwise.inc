@@ -116,8 +116,8 @@ UNARY_LOOPS(DEFINE_UNARY_LOOP)
 BINARY_LOOPS(DEFINE_BINARY_LOOP)
 DEFINE_SELECTION_LOOP(f32)
 
-#define UNARY_ROW(name, expression) {#name, map_##name, TYPE_f32, {TYPE_f32}},
-#define BINARY_ROW(name, expression) {#name, map_##name, TYPE_f32, {TYPE_f32, TYPE_f32}},
+#define UNARY_ROW(name, expression) ROW_1(name, map_##name, f32, f32)
+#define BINARY_ROW(name, expression) ROW_2(name, map_##name, f32, f32)
 #define ELEMENTWISE_ROWS        \
   UNARY_FUNCTIONS(UNARY_ROW)    \
   COMPACT_FUNCTIONS(UNARY_ROW)  \

@@ -55,8 +55,7 @@ __attribute__((noinline)) static void decode_floats(size_t n, const u8 *x, f32 *
     decode_floats(n, x[0], y, (struct byte_float){__VA_ARGS__});                       \
   }
 BYTE_FLOATS(DEFINE_BYTE_FLOAT)
-#define BYTE_FLOAT_ROWS(T, ...) \
-  {"to_" #T, encode_##T, TYPE_##T, {TYPE_f32}}, {"to_float", decode_##T, TYPE_f32, {TYPE_##T}},
+#define BYTE_FLOAT_ROWS(T, ...) ROW_1(to_##T, encode_##T, T, f32) ROW_1(to_float, decode_##T, f32, T)
 
 /* float8e8m0 holds the powers of two from 2^-127 to 2^127. `rounding` is 0 for up, 1 for nearest and 2 for down. */
 static inline float8e8m0 encode_power(f32 x, int saturate, int rounding) {

@@ -28,9 +28,9 @@
   DEFINE_LOOP(loop_where_##T, T, LOAD_OPERAND(boolean, a, first); LOAD_OPERAND(T, b, second); \
               LOAD_OPERAND(T, c, third), a ? b : c)
 
-#define UNARY_LOOP_ROW(name, Result, T, expression) {#name, loop_##name##_##T, TYPE_##Result, {TYPE_##T}},
-#define BINARY_LOOP_ROW(name, Result, T, expression) {#name, loop_##name##_##T, TYPE_##Result, {TYPE_##T, TYPE_##T}},
-#define SELECTION_LOOP_ROW(T) {"where", loop_where_##T, TYPE_##T, {TYPE_boolean, TYPE_##T, TYPE_##T}},
+#define UNARY_LOOP_ROW(name, Result, T, expression) ROW_1(name, loop_##name##_##T, Result, T)
+#define BINARY_LOOP_ROW(name, Result, T, expression) ROW_2(name, loop_##name##_##T, Result, T)
+#define SELECTION_LOOP_ROW(T) ROW_3(where, loop_where_##T, T, boolean, T, T)
 
 #define COMPARISONS(X, T)      \
   X(equal, boolean, T, a == b) \

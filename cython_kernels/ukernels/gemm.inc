@@ -172,4 +172,4 @@ static void gemm_multiply(const struct ortlet_gemm *g) {
   tiles_by_shape[vectors - 1][height - 1](g, taller_rows, rows, &fetch);
 }
 
-#define GEMM_KERNELS {gemm_multiply, PANEL_VECTORS, GEMM_TILE_ROWS}
+#define GEMM_KERNELS {KEPT(gemm, gemm_multiply), PANEL_VECTORS, GEMM_TILE_ROWS}

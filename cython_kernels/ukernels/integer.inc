@@ -1,3 +1,4 @@
+#include "isa/selection.h"
 #include "simd/bytes.h"
 #include "ukernels/integer.h"
 
@@ -7,9 +8,9 @@
 
 #define DEFINE_INTEGER_KERNELS(isa)                            \
   const struct ortlet_integer_kernels ortlet_integer_##isa = { \
-      .multiply = integer_multiply,                            \
-      .depthwise = integer_depthwise,                          \
-      .multiply_low_bit = multiply_low_bit,                    \
+      .multiply = KEPT(integer_gemm, integer_multiply),        \
+      .depthwise = KEPT(integer_depthwise, integer_depthwise), \
+      .multiply_low_bit = KEPT(low_bit, multiply_low_bit),     \
       .panel_vectors = SUM_VECTORS,                            \
       .tile_rows = WIDE_SUM_ROWS * NARROW_SUM_ROWS / 2,        \
       .depth_group = DEPTH_GROUP,                              \

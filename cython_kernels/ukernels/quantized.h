@@ -2,11 +2,9 @@
 #ifndef ORTLET_UKERNELS_QUANTIZED_H
 #define ORTLET_UKERNELS_QUANTIZED_H
 
-#include "ukernels/elementwise.h"
 #include "ukernels/integer.h"
 
 struct ortlet_quantized_kernels {
-  const struct ortlet_elementwise *elementwise;
   /* Widens range[0] down and range[1] up to include every x that is not NaN. */
   void (*widen_range)(size_t n, const float *x, float range[2]);
   /* The padding must be the lowest value of the type, which tells int8 from uint8. */

@@ -45,9 +45,8 @@ static void maximum_of_bytes(const struct ortlet_byte_window *arguments, ptrdiff
 }
 
 static const struct ortlet_quantized_kernels quantized_kernels = {
-    .elementwise = quantized_elementwise,
-    .widen_range = widen_range,
-    .maximum = maximum_of_bytes,
-    .expand = expand_weights,
-    .multiply_row = multiply_low_bit_row,
+    .widen_range = KEPT(range, widen_range),
+    .maximum = KEPT(byte_maximum, maximum_of_bytes),
+    .expand = KEPT(low_bit, expand_weights),
+    .multiply_row = KEPT(low_bit, multiply_low_bit_row),
 };

@@ -92,26 +92,28 @@ DEFINE_ON_LANES(add_sums, 1, vf32_from_bits(vf32_bits(a) + vf32_bits(b)))
 DEFINE_ON_LANES(subtract_sums, 1, vf32_from_bits(vf32_bits(a) - vf32_bits(b)))
 DEFINE_ON_LANES(multiply_sums, 1, vf32_from_bits(vf32_bits(a) * vf32_bits(b)))
 
+/* clang-format off */
 static const struct ortlet_elementwise quantized_elementwise[] = {
     /* saturate(round(x / p) + q), and the same with the scale and zero point as operands. NaN gives the lowest. */
-    {"quantize_uint8", quantize_uniformly_u8, TYPE_u8, {TYPE_f32}},
-    {"quantize_int8", quantize_uniformly_i8, TYPE_i8, {TYPE_f32}},
-    {"quantize", quantize_each_u8, TYPE_u8, {TYPE_f32, TYPE_f32, TYPE_u8}},
-    {"quantize", quantize_each_i8, TYPE_i8, {TYPE_f32, TYPE_f32, TYPE_i8}},
+    ROW_1(quantize_uint8, quantize_uniformly_u8, u8, f32)
+    ROW_1(quantize_int8, quantize_uniformly_i8, i8, f32)
+    ROW_3(quantize, quantize_each_u8, u8, f32, f32, u8)
+    ROW_3(quantize, quantize_each_i8, i8, f32, f32, i8)
     /* (x - q) * p */
-    {"dequantize", dequantize_bytes_u8, TYPE_f32, {TYPE_u8}},
-    {"dequantize", dequantize_bytes_i8, TYPE_f32, {TYPE_i8}},
+    ROW_1(dequantize, dequantize_bytes_u8, f32, u8)
+    ROW_1(dequantize, dequantize_bytes_i8, f32, i8)
     /* The same of the first operand. The second only keeps the instruction from running before it is ready, so that
      * what waits in memory, such as a residual, is bytes rather than floats. */
-    {"dequantize_along_with", dequantize_bytes_u8, TYPE_f32, {TYPE_u8, TYPE_u8}},
-    {"dequantize_along_with", dequantize_bytes_i8, TYPE_f32, {TYPE_i8, TYPE_i8}},
-    {"flip_sign_bit", flip_sign_bits, TYPE_i8, {TYPE_u8}},
-    {"flip_sign_bit", flip_sign_bits, TYPE_u8, {TYPE_i8}},
+    ROW_2(dequantize_along_with, dequantize_bytes_u8, f32, u8)
+    ROW_2(dequantize_along_with, dequantize_bytes_i8, f32, i8)
+    ROW_1(flip_sign_bit, flip_sign_bits, i8, u8)
+    ROW_1(flip_sign_bit, flip_sign_bits, u8, i8)
     /* For the corrections that may follow an integer product. */
-    {"add", add_sums, TYPE_i32, {TYPE_i32, TYPE_i32}},
-    {"sub", subtract_sums, TYPE_i32, {TYPE_i32, TYPE_i32}},
-    {"mul", multiply_sums, TYPE_i32, {TYPE_i32, TYPE_i32}},
+    ROW_2(add, add_sums, i32, i32)
+    ROW_2(sub, subtract_sums, i32, i32)
+    ROW_2(mul, multiply_sums, i32, i32)
     /* Only for whole numbers that fit, which spares it the checks of a cast. */
-    {"whole_to_int32", floats_to_sums, TYPE_i32, {TYPE_f32}},
+    ROW_1(whole_to_int32, floats_to_sums, i32, f32)
     {0},
 };
+/* clang-format on */

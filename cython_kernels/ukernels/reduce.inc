@@ -70,5 +70,6 @@ ALWAYS_INLINE void reduce_columns(size_t count, size_t n, const float *x, size_t
   }
 REDUCTIONS(DEFINE_REDUCTION)
 
-#define REDUCTION_ROW(name, combine, identity) {#name, TYPE_f32, name##_rows, name##_columns},
+#define REDUCTION_ROW(name, combine, identity) \
+  WITH_KERNELS_reduce_##name({#name, TYPE_f32, name##_rows, name##_columns}, )
 static const struct ortlet_reduction reduction_table[] = {REDUCTIONS(REDUCTION_ROW){0}};

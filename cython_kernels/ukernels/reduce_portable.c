@@ -1,5 +1,7 @@
 #include "ukernels/reduce.h"
 
+#include "isa/selection.h"
+
 /* Each line gives a name, a type, the identity, and how the total a takes in an element b. */
 #define OF_TYPE(X, T, lowest, highest)       \
   X(sum, T, 0, a + b)                        \
@@ -28,5 +30,6 @@
   }
 REDUCTIONS(DEFINE_REDUCTION)
 
-#define REDUCTION_ROW(name, T, identity, expression) {#name, TYPE_##T, name##_rows_##T, name##_columns_##T},
+#define REDUCTION_ROW(name, T, identity, expression) \
+  WITH_KERNELS_reduce_##name(WITH_TYPE_##T({#name, TYPE_##T, name##_rows_##T, name##_columns_##T}, ))
 const struct ortlet_reduction ortlet_portable_reductions[] = {REDUCTIONS(REDUCTION_ROW){0}};

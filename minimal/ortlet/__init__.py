@@ -1,7 +1,5 @@
 """A small, fast ONNX runtime for edge devices, with onnxruntime's Python API."""
 
-__version__ = "0.1.0"
-
 from ortlet import compat, errors
 from ortlet.api.binding import IOBinding
 from ortlet.api.environment import (
@@ -23,9 +21,11 @@ from ortlet.api.providers import (
 )
 from ortlet.api.session import InferenceSession, SessionStats
 from ortlet.api.value import OrtValue
+from ortlet.base.configuration import VERSION
 from ortlet.errors import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile, OrtletError
 from ortlet.observe.log import set_default_logger_severity
 
+__version__ = VERSION
 NotImplemented = errors.Unsupported  # left out of __all__, so that `import *` does not hide the builtin
 
 __all__ = [

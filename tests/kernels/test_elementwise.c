@@ -82,7 +82,7 @@ static void check_table(const struct ortlet_elementwise *table, size_t lanes) {
 
 TEST_EACH_SET(vector_rows_keep_the_contract) {
   check_table(kernels->elementwise, kernels->lanes);
-  check_table(kernels->quantized->elementwise, kernels->lanes);
+  check_table(kernels->quantized_elementwise, kernels->lanes);
 }
 TEST_ONCE(portable_rows_keep_the_contract) { check_table(ortlet_portable_elementwise, 4); }
 

@@ -3,7 +3,7 @@
 
 static void *apply(const struct ortlet_kernels *kernels, const char *name, int last_type, size_t n, const void *x[3],
                    float p, float q) {
-  const struct ortlet_elementwise *row = kernels->quantized->elementwise;
+  const struct ortlet_elementwise *row = kernels->quantized_elementwise;
   while (strcmp(row->name, name) != 0 || row->operands[x[2] ? 2 : x[1] ? 1 : 0] != last_type) row++;
   void *y = guarded(n * (row->result == TYPE_f32 || row->result == TYPE_i32 ? 4 : 1));
   row->run(n, x, y, (float[]){p, q});

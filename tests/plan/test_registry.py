@@ -1,7 +1,4 @@
 import inspect
-from collections import Counter
-from importlib import import_module
-from pathlib import Path
 
 import onnx.defs
 import pytest
@@ -11,48 +8,9 @@ from tests.ops.harness import floats, run
 from ortlet.errors import InvalidGraph, Unsupported
 from ortlet.plan import registry
 
-PACKAGES = {family: import_module(f"ortlet.ops.{family}") for family in registry.FAMILIES}
-LISTED = [
-    (name, f"{package.__name__}.{module}")
-    for package in PACKAGES.values()
-    for module, names in package.MODULES.items()
-    for name in names.split()
-]
 OLDEST_OPSET = 7
 # Optional in their schemas, but the operator means nothing without them.
 INDISPENSABLE = {"ai.onnx.ml.FeatureVectorizer": ["inputdimensions"]}
-
-
-def test_every_family_is_searched():
-    folders = {path.parent.name for path in Path(registry.__file__).parent.glob("*/__init__.py")}
-    assert sorted(registry.FAMILIES) == sorted(folders)
-
-
-def test_no_operator_is_listed_twice():
-    assert [name for name, count in Counter(name for name, _ in LISTED).items() if count > 1] == []
-
-
-def test_each_family_lists_what_its_modules_define():
-    """Otherwise an operator is found only if some other one has happened to import its module."""
-    definitions = python("""
-        import pkgutil, sys
-        from importlib import import_module
-        from ortlet import ops
-        from ortlet.plan import registry
-
-        def noting(*names, register=registry.operator, **options):
-            frame = sys._getframe()
-            while frame.f_code.co_name != "<module>":
-                frame = frame.f_back
-            for name in names:
-                print(name, frame.f_globals["__name__"])
-            return register(*names, **options)
-
-        registry.operator = noting
-        for module in pkgutil.walk_packages(ops.__path__, "ortlet.ops."):
-            import_module(module.name)
-    """)
-    assert {tuple(line.split()) for line in definitions.splitlines()} == set(LISTED)
 
 
 def schemas_of(name):
@@ -63,7 +21,7 @@ def schemas_of(name):
     return {schema.since_version: schema for schema in schemas if not schema.deprecated}.values()
 
 
-@pytest.mark.parametrize("name", sorted({name for name, _ in LISTED if schemas_of(name)}))
+@pytest.mark.parametrize("name", list(filter(schemas_of, registry.OPERATORS)))
 def test_every_version_takes_what_its_schema_allows(name):
     for schema in schemas_of(name):
         function = registry.find_function(name, schema.since_version)

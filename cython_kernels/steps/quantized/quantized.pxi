@@ -1,4 +1,4 @@
-# Steps on quantized tensors.
+# What the steps on quantized tensors share.
 
 cdef extern from "ukernels/quantized.h" nogil:
     enum:
@@ -52,17 +52,10 @@ cdef extern from "ukernels/quantized.h" nogil:
         bint signed_inputs
 
     struct ortlet_quantized_kernels:
-        const ortlet_elementwise *elementwise
         void (*widen_range)(size_t n, const float *x, float *range) noexcept nogil
         ortlet_byte_window_kernel maximum
         void (*expand)(const ortlet_low_bit_weights *, size_t first, size_t count, float *y) noexcept nogil
         void (*multiply_row)(const ortlet_low_bit_weights *, size_t depth, const float *a, float *y) noexcept nogil
-
-cdef extern from "math.h" nogil:
-    float round_half_to_even "rintf"(float x)
-
-cdef enum:
-    LOOKUP_BLOCK = 4096
 
 
 def integer_kernel_info():
@@ -128,57 +121,3 @@ cdef class RequantizingStep(Step):
         if self.scales is None:
             return ortlet_requantization(NULL, 0, 0)
         return ortlet_requantization(floats(self.scales, call), unsigned_zero_point(self.output_zero, call), self.flip)
-
-
-include "integer_gemm.pxi"
-include "byte_window.pxi"
-include "low_bit_gemm.pxi"
-
-
-@cython.final
-cdef class QuantizationRangeStep(Step):
-    """The scale and the zero point with which uint8 covers zero and all of x."""
-
-    cdef Tensor x, zero
-
-    def __init__(self, Tensor x not None, Tensor scale not None, Tensor zero not None):
-        self.connect([x], [scale, zero])
-        require(is_vector(x, FLOAT, x.size) and is_vector(scale, FLOAT, 1) and is_vector(zero, UINT8, 1), self,
-                "dense floats and two scalars")
-        self.x, self.zero, self.units, self.cost = x, zero, 1, 2.0 * x.size
-
-    cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef float bounds[2]
-        cdef float levels = 255
-        bounds[0] = bounds[1] = 0
-        kernels.quantized.widen_range(self.x.size, floats(self.x, call), bounds)
-        cdef float scale = (bounds[1] - bounds[0]) / levels if bounds[1] > bounds[0] else 1
-        cdef float zero = round_half_to_even(-bounds[0] / scale)
-        floats(self.output, call)[0] = scale
-        address(self.zero, call)[0] = <char><uint8_t>(min(zero, levels) if zero > 0 else 0)
-
-
-@cython.final
-cdef class LookupStep(Step):
-    """y = table[x], with each byte of x taken as unsigned."""
-
-    cdef Tensor x, table
-
-    def __init__(self, Tensor x not None, Tensor table not None, Tensor y not None):
-        self.connect([x, table], [y])
-        require(is_bytes(x) and is_bytes(y) and is_vector(x, x.code, y.size) and is_vector(table, y.code, 256)
-                and y.is_whole(), self, "dense bytes and an entry for each value")
-        self.x, self.table, self.units, self.cost = x, table, divide_up(y.size, LOOKUP_BLOCK), 16.0 * y.size
-        self.allow_epilogue()
-
-    cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef const uint8_t *x = <const uint8_t *>address(self.x, call)
-        cdef const char *table = address(self.table, call)
-        cdef char *y = address(self.output, call)
-        cdef Py_ssize_t i, unit, first, count
-        for unit in range(start, stop):
-            first = unit * LOOKUP_BLOCK
-            count = min(LOOKUP_BLOCK, self.x.size - first)
-            for i in range(first, first + count):
-                y[i] = table[x[i]]
-            self.finish(call, frame, first, count)

@@ -10,9 +10,6 @@ cdef extern from "ukernels/trees.h" nogil:
     void ortlet_walk_trees(const ortlet_tree_node *nodes, uint32_t first, const uint64_t *keys, const uint32_t *sets,
                            uint32_t *leaves)
 
-include "numbering.pxi"
-include "tree_graph.pxi"
-
 cdef enum:
     PAGE_MEMBERS = 1024  # distinct members that the sets of one page may have, which bounds the bits that a set takes
     TREE_BLOCK_KEYS = 4096  # the keys of as many rows as stay cached while the trees pass by

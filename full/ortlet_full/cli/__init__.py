@@ -9,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ortlet.base.configuration import REDUCED_TYPES
 from ortlet.cli.inputs import add_input_options, named_shape
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.plan.registry import REDUCED_TYPES
 from ortlet_full.converter.choices import LEVELS, STYLES
 
 if TYPE_CHECKING:

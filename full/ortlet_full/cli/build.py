@@ -27,7 +27,8 @@ from ortlet.interop.arrays import NUMPY_TYPES
 from ortlet_full.cli.config import read_needs
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.checking import arrays_in, is_random, largest_difference, run_on_guesses
-from ortlet_full.reduce.tree import CONFIG_NAME, parse_instruction_sets
+from ortlet_full.reduce.manifest import Manifest
+from ortlet_full.reduce.tree import CONFIG_NAME
 from ortlet_full.targets import project_source
 
 # The first that begins a file's name in the wheel says what it is.
@@ -59,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
     source = args.source or project_source.installed_from()
     with tempfile.TemporaryDirectory(prefix="ortlet-build-") as scratch:
         project = project_source.fetch(source, Path(scratch))
-        sets = parse_instruction_sets(" ".join(args.isa), project)
+        sets = Manifest(project).parse_instruction_sets(" ".join(args.isa))
         (project / CONFIG_NAME).write_text(required.to_config(with_types=True), "utf-8")
         trials = [_prepare(project, index, model, data, args) for index, (model, data) in enumerate(models.items())]
         args.output.mkdir(parents=True, exist_ok=True)

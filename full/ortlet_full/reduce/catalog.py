@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import ast
 import difflib
-import re
 import runpy
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 
 class ReductionError(ValueError):
@@ -17,44 +15,20 @@ class ReductionError(ValueError):
 
 class Catalog:
     def __init__(self, package: Path) -> None:
-        registry = package / "plan" / "registry.py"
-        self.families: dict[str, dict[str, str]] = {
-            family: runpy.run_path(str(package / "ops" / family / "__init__.py"))["MODULES"]
-            for family in read_constant(registry, "FAMILIES")
-        }
-        self.control_flow: tuple[str, ...] = read_constant(registry, "CONTROL_FLOW")
-        listed = " ".join(names for modules in self.families.values() for names in modules.values())
-        self.operators = {*listed.split(), *self.control_flow}
-        self.optimizers: dict[str, tuple[str, ...]] = read_constant(
-            package / "optimize" / "actions" / "__init__.py", "OPTIMIZERS"
-        )
-        members = re.findall(
-            r"^    ([A-Z]\w*) = (\d+),", (package / "base" / "dtype.py").read_text("utf-8"), re.MULTILINE
-        )
-        self.types = {name.lower(): int(code) for name, code in members}
-        self.version: str = read_constant(package / "__init__.py", "__version__")
+        configuration = runpy.run_path(str(package / "base" / "configuration.py"))
+        self.operator_modules: dict[str, str] = configuration["OPERATORS"]
+        self.operators: set[str] = {*self.operator_modules, *configuration["CONTROL_FLOW"]}
+        self.optimizers = _read_optimizers(package / "optimize" / "actions" / "__init__.py")
+        self.types = {str(dtype): int(dtype) for dtype in runpy.run_path(str(package / "base" / "dtype.py"))["DType"]}
 
 
-def read_constant(module: Path, name: str) -> Any:
-    return ast.literal_eval(_find_constant(module.read_bytes(), name))
-
-
-def write_constant(module: Path, name: str, value: object) -> None:
-    text = module.read_bytes()
-    old, lines = _find_constant(text, name), text.splitlines(keepends=True)
-    assert old.end_lineno is not None
-    before, after = lines[old.lineno - 1][: old.col_offset], lines[old.end_lineno - 1][old.end_col_offset :]
-    lines[old.lineno - 1 : old.end_lineno] = before, repr(value).encode(), after
-    module.write_bytes(b"".join(lines))
-
-
-def _find_constant(text: bytes, name: str) -> ast.expr:
-    for statement in ast.parse(text).body:
+def _read_optimizers(actions: Path) -> dict[str, Sequence[str]]:
+    """Each with the modules of its actions. The file cannot be run, since it needs the compiled ortlet."""
+    for statement in ast.parse(actions.read_bytes()).body:
         match statement:
-            case ast.Assign([ast.Name(target)], value) | ast.AnnAssign(ast.Name(target), _, ast.expr() as value):
-                if target == name:
-                    return value
-    raise LookupError(f"{name} is not defined")
+            case ast.Assign([ast.Name("OPTIMIZERS")], table):
+                return dict(ast.literal_eval(table))
+    raise LookupError(f"{actions} does not define OPTIMIZERS")
 
 
 def require_known(name: str, known: Collection[str], kind: str) -> str:

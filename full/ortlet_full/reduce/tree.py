@@ -7,85 +7,74 @@ import shutil
 from collections.abc import Iterable, Set
 from pathlib import Path
 
-from ortlet_full.reduce.catalog import Catalog, ReductionError, require_known, write_constant
+from ortlet_full.reduce import generated
+from ortlet_full.reduce.catalog import Catalog, ReductionError
 from ortlet_full.reduce.config import Requirements, read_config
-from ortlet_full.reduce.native_sources import (
-    CythonSource,
-    drop_spare_scalar_kernels,
-    instruction_sets,
-    keep_instruction_sets,
-    keep_kernels,
-)
+from ortlet_full.reduce.manifest import Manifest, Part, Selection
 from ortlet_full.reduce.python_sources import PythonSources
 
 PACKAGE, KERNELS = Path("minimal", "ortlet"), Path("cython_kernels")
 CONFIG_NAME = "required_operators.config"
-BASIC_TYPES = {"bool", "float", "int32", "int64"}  # of conditions, scales, sums and indices, whatever the model's are
 
 
-def reduce_sources(source: Path, destination: Path, configs: Iterable[Path], isa: str = "") -> None:
-    """Without configs, all operators are kept; without `isa`, all instruction sets."""
-    catalog, required = Catalog(source / PACKAGE), Requirements()
-    parts = [read_config(path, catalog) for path in configs]
-    for part in parts:
-        required.update(part)
-    if not parts:
+def reduce_sources(source: Path, destination: Path, configs: Iterable[Path], isa: str = "", without: str = "") -> None:
+    """Without configs, all operators are kept; without `isa`, all instruction sets. `without` names features."""
+    manifest, catalog = Manifest(source), Catalog(source / PACKAGE)
+    required = _read_requirements(list(configs), catalog)
+    sets, features = manifest.parse_instruction_sets(isa), manifest.parse_features(without)
+    operators = catalog.operators if required.all_operators else {op.qualified_name for op in required.operators}
+    optimizers = set(catalog.optimizers) if required.optimizers is None else required.optimizers
+    types = set(catalog.types) if required.types is None else required.types
+    python, kept = select(source / PACKAGE, manifest, catalog, operators, optimizers, types, features)
+
+    shutil.rmtree(destination, ignore_errors=True)
+    shutil.copytree(source / KERNELS, destination / KERNELS)
+    for name in manifest.unused_c_files(kept.kernels, sets or manifest.instruction_sets.keys()):
+        (destination / KERNELS / name).unlink()
+    python.write(destination / PACKAGE)
+
+    config = required.to_config(with_types=True)
+    digest = hashlib.sha256(f"{config}{sorted(sets) + sorted(features)}".encode()).hexdigest()
+    texts = {
+        PACKAGE / CONFIG_NAME: config,
+        generated.INCLUDES: generated.cython_includes(manifest, kept),
+        generated.DEFINES: generated.c_defines(manifest, kept, catalog.types, sets),
+        generated.CONFIGURATION: generated.python_configuration(
+            f"{manifest.version}+reduced.r{digest[:7]}",
+            {name: module for name, module in catalog.operator_modules.items() if name in operators},
+            operators.intersection(manifest.control_flow),
+            reduced_types=[catalog.types[name] for name in kept.types],
+            left_out=features | (catalog.optimizers.keys() - optimizers),
+        ),
+    }
+    for path, text in texts.items():
+        (destination / path).write_text(text, "utf-8")
+
+
+def select(
+    package: Path,
+    manifest: Manifest,
+    catalog: Catalog,
+    operators: Set[str],
+    optimizers: Set[str] = frozenset(),
+    types: Set[str] = frozenset(),
+    without: Set[str] = frozenset(),
+) -> tuple[PythonSources, Selection]:
+    """What a build keeps of each half."""
+    while True:  # a type that the code names may bring in more code
+        python = PythonSources(package, manifest, catalog, operators, optimizers, types, without)
+        kept = manifest.select([*python.native_needs(), Part(types=sorted(types))])
+        if kept.types == types:
+            return python, kept
+        types = kept.types
+
+
+def _read_requirements(configs: list[Path], catalog: Catalog) -> Requirements:
+    required = Requirements()
+    for path in configs:
+        required.update(read_config(path, catalog))
+    if not configs:
         required.all_operators, required.types, required.optimizers = True, None, None
     if not required:
         raise ReductionError("the config lists no operators")
-    names = parse_instruction_sets(isa, source)
-
-    shutil.rmtree(destination, ignore_errors=True)
-    shutil.copytree(source / KERNELS, destination / KERNELS, ignore=shutil.ignore_patterns("*.pxi", "*.pyx"))
-    package, config = destination / PACKAGE, required.to_config(with_types=True)
-    python, types = reduce_package(source / PACKAGE, package, catalog, required)
-    (package / CONFIG_NAME).write_text(config, "utf-8")
-    digest = hashlib.sha256(f"{config}{sorted(names)}".encode()).hexdigest()
-    write_constant(package / "__init__.py", "__version__", f"{catalog.version}+reduced.r{digest[:7]}")
-
-    cython = CythonSource(source / KERNELS, python.native_names)
-    (destination / KERNELS / "_core.pyx").write_text(cython.text, "utf-8")
-    keep_kernels(destination / KERNELS, cython.attributes, python.strings | cython.strings, python.prefixes, types)
-    if names:
-        keep_instruction_sets(destination / KERNELS, names)
-    else:
-        drop_spare_scalar_kernels(destination / KERNELS)
-
-
-def parse_instruction_sets(text: str, source: Path) -> set[str]:
-    known = instruction_sets(source / KERNELS)
-    try:
-        return {require_known(name, known, "instruction set") for name in text.lower().replace(",", " ").split()}
-    except ReductionError as error:
-        raise ReductionError(f"{error} (there are {', '.join(known)})") from None
-
-
-def reduce_package(
-    source: Path, package: Path, catalog: Catalog, required: Requirements
-) -> tuple[PythonSources, list[int]]:
-    """Writes the Python half. Returns it, and the codes of the element types that are kept."""
-    operators = catalog.operators if required.all_operators else {op.qualified_name for op in required.operators}
-    optimizers = [name for name in catalog.optimizers if required.optimizers is None or name in required.optimizers]
-    python = PythonSources(source, catalog, operators, optimizers, with_bytes=False)
-    if required.types is None or {"int8", "uint8"} & (required.types | python.types):
-        python = PythonSources(source, catalog, operators, optimizers)
-    python.write(package)
-    types = catalog.types if required.types is None else required.types | python.types | BASIC_TYPES
-    codes = sorted(catalog.types[name] for name in types)
-
-    registry = package / "plan" / "registry.py"
-    families = {family: _listing(modules, operators) for family, modules in catalog.families.items()}
-    write_constant(registry, "FAMILIES", tuple(family for family, modules in families.items() if modules))
-    write_constant(registry, "CONTROL_FLOW", tuple(name for name in catalog.control_flow if name in operators))
-    write_constant(registry, "REDUCED_TYPES", tuple(codes))
-    for family, modules in families.items():
-        if modules:
-            write_constant(package / "ops" / family / "__init__.py", "MODULES", modules)
-    actions = {name: catalog.optimizers[name] for name in optimizers}
-    write_constant(package / "optimize" / "actions" / "__init__.py", "OPTIMIZERS", actions)
-    return python, codes
-
-
-def _listing(modules: dict[str, str], operators: Set[str]) -> dict[str, str]:
-    kept = {module: [name for name in names.split() if name in operators] for module, names in modules.items()}
-    return {module: " ".join(names) for module, names in kept.items() if names}
+    return required

@@ -16,7 +16,7 @@ from urllib.request import url2pathname
 
 from ortlet.errors import Fail, InvalidArgument, NoSuchFile
 
-_FILES = ("pyproject.toml", "setup.py", "README.md", "LICENSE")
+_FILES = ("pyproject.toml", "setup.py", "manifest.toml", "README.md", "LICENSE")
 _FOLDERS = ("minimal/ortlet", "cython_kernels", "full/ortlet_full")
 _ADVICE = "give a checkout, an sdist or a git URL with --source"
 

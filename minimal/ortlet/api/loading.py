@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from ortlet.api.options import VERIFY_WEIGHTS, GraphOptimizationLevel, SessionOptions
 from ortlet.api.providers import Choice
+from ortlet.base.configuration import REDUCED_TYPES
 from ortlet.errors import InvalidArgument, InvalidProtobuf, OrtletError, Unsupported
 from ortlet.format import checksum
 from ortlet.format.model_file import ModelFile
@@ -21,7 +22,6 @@ from ortlet.graph.types import Dimension, TensorType
 from ortlet.interop.arrays import describe
 from ortlet.observe.log import INFO, WARNING, Log
 from ortlet.optimize.prune import remove_unused_initializers
-from ortlet.plan.registry import REDUCED_TYPES
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 

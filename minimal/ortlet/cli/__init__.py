@@ -14,10 +14,13 @@ from typing import Any
 
 from ortlet import __version__
 from ortlet.api.loading import full_build
+from ortlet.base.configuration import LEFT_OUT
+from ortlet.base.left_out import left_out
 from ortlet.cli.commands import bench, inspect, run, test
 from ortlet.cli.terminal import complain
 from ortlet.errors import OrtletError
 
+_COMMANDS = {"run": run, "bench": bench, "inspect": inspect, "test": test}
 _FULL_COMMANDS = ("convert", "config", "build", "shim")
 
 
@@ -48,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(words: list[str]) -> int:
     command = words[0] if words else ""
+    if command in _COMMANDS and command in LEFT_OUT:
+        raise left_out(command)
     if command in _FULL_COMMANDS and not full_build():
         complain(f"`ortlet {command}` comes with ortlet-full, which is not installed here")
         return 1
@@ -69,8 +74,9 @@ def make_parser(command: str = "") -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = strict(prog="ortlet", description="A small, fast ONNX runtime for edge devices.")
     parser.add_argument("--version", action="version", version=f"ortlet {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", parser_class=strict)
-    for module in (run, bench, inspect, test):
-        module.add_command(commands)
+    for name, module in _COMMANDS.items():
+        if name not in LEFT_OUT:
+            module.add_command(commands)
     if command not in commands.choices:  # otherwise the full build is left alone, and out of a benchmark's memory
         if full_build():
             import_module("ortlet_full.cli").add_commands(commands)

@@ -36,10 +36,7 @@ def count(x: Tensor, axes: Sequence[int]) -> int:
 
 def reduce(plan: Plan, name: str, x: Tensor, axes: Sequence[int]) -> Tensor:
     """The "sum", "product", "max" or "min" over some axes, which are kept with size 1."""
-    dtype = x.dtype
-    rows, order = as_rows(plan, widened(plan, x), axes)
-    y = plan.empty(rows.dtype, [1 if axis in axes else extent for axis, extent in enumerate(x.shape)], order)
-    plan.add(ReduceStep(name, rows, y.permute(*order)))
+    y, dtype = _reduce_wide(plan, name, x, axes), x.dtype
     if x.size == 0 and name in ("max", "min") and dtype.kind in "ib":  # narrowing int64's limits would wrap them
         high = 1 if dtype.kind == "b" else 2 ** (dtype.bits - 1) - 1
         y = plan.map("max", plan.map("min", y, high), 0 if dtype.kind == "b" else ~high)
@@ -47,7 +44,15 @@ def reduce(plan: Plan, name: str, x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def total(plan: Plan, x: Tensor, axes: Sequence[int]) -> Tensor:
-    return reduce(plan, "sum", x, axes)
+    """Unlike `reduce`, it needs only one kernel of a reduced build."""
+    return plan.cast(_reduce_wide(plan, "sum", x, axes), x.dtype)
+
+
+def _reduce_wide(plan: Plan, name: str, x: Tensor, axes: Sequence[int]) -> Tensor:
+    rows, order = as_rows(plan, widened(plan, x), axes)
+    y = plan.empty(rows.dtype, [1 if axis in axes else extent for axis, extent in enumerate(x.shape)], order)
+    plan.add(ReduceStep(name, rows, y.permute(*order)))
+    return y
 
 
 def mean(plan: Plan, x: Tensor, axes: Sequence[int]) -> Tensor:

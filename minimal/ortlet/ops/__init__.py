@@ -1,1 +1,1 @@
-"""From a node to steps. Private. Each family is a package whose `MODULES` says where its operators are."""
+"""From a node to steps. Private. After adding, renaming or moving an operator, run `make generate`."""

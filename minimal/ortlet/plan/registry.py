@@ -7,33 +7,14 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from ortlet.base.configuration import CONTROL_FLOW, OPERATORS, REDUCED_TYPES, VERSION
 from ortlet.errors import InvalidGraph, Unsupported
 
 if TYPE_CHECKING:
     from ortlet.graph.ir import Graph, Node
 
-# The commonest come first, since a search stops at the family that has the operator.
-FAMILIES = (
-    "elementwise",
-    "layout",
-    "convolution",
-    "linear",
-    "reduction",
-    "normalization",
-    "indexing",
-    "image",
-    "recurrent",
-    "transformer",
-    "quantized",
-    "foreign",
-    "containers",
-    "ml",
-    "rare",
-)
-CONTROL_FLOW = ("If", "Loop", "Scan")  # the planner's own
 PYTHON = "ortlet.python"  # the domain of nodes that are made at load, and carry their own "function"
 NEWEST_OPSET = 29  # a later definition may mean something else
-REDUCED_TYPES: tuple[int, ...] = ()  # a reduced build lists the element types that it has here
 CO_VARKEYWORDS = 0x08  # as in `inspect`, which is slow to import
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -60,22 +41,13 @@ def qualified_name(node: Node) -> str:
     return f"{node.domain}.{node.op}" if node.domain else node.op
 
 
-@cache
-def _family_index(family: str) -> dict[str, str]:
-    package = import_module(f"ortlet.ops.{family}")
-    return {name: f"{package.__name__}.{module}" for module, names in package.MODULES.items() for name in names.split()}
-
-
 def find_function(name: str, version: int) -> Callable[..., Any] | None:
-    for family in FAMILIES:
-        if module := _family_index(family).get(name):
-            return None if version > NEWEST_OPSET else _load_function(module, name, version)
-    return None
+    return _load_function(name, version) if name in OPERATORS and version <= NEWEST_OPSET else None
 
 
 @cache
-def _load_function(module: str, name: str, version: int) -> Callable[..., Any] | None:
-    import_module(module)
+def _load_function(name: str, version: int) -> Callable[..., Any] | None:
+    import_module(f"ortlet.ops.{OPERATORS[name]}")
     versions = _definitions[name]
     return versions.get(max((since for since in versions if since <= version), default=0))
 
@@ -105,13 +77,13 @@ def require_supported(graph: Graph) -> None:
 
 
 def _require_kept(graph: Graph, operators: list[str]) -> None:
-    from ortlet import __path__, __version__
+    from ortlet import __path__
 
     nodes = [node for inner in graph.walk() for node in inner.nodes]
     types = {getattr(value.type, "dtype", None) for node in nodes for value in (*node.inputs, *node.outputs) if value}
     if missing := operators + sorted(f"the type {dtype}" for dtype in types if dtype and dtype not in REDUCED_TYPES):
         raise Unsupported(
-            f"ortlet {__version__} is a reduced build, and lacks what the model needs: {', '.join(missing)}. "
+            f"ortlet {VERSION} is a reduced build, and lacks what the model needs: {', '.join(missing)}. "
             "For a wheel with that too, run `ortlet build MODEL required_operators.config -o DIR` "
             f"where ortlet-full is installed; this build's config is in {__path__[0]}"
         )

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ortlet._core import Tensor
+from ortlet.base.configuration import CONTROL_FLOW
 from ortlet.errors import InvalidGraph
 from ortlet.graph.ir import Graph, Node, Value
 from ortlet.plan.builder import Data, Plan
 from ortlet.plan.prepared import Prepared
-from ortlet.plan.registry import CONTROL_FLOW, bind
+from ortlet.plan.registry import bind
 
 NOTHING = 0  # the register of an input or output that is left out, which is never live
 REGION = 16  # nodes with subgraphs between two visits to the spill table

@@ -113,5 +113,5 @@ def test_non_standard_operators_agree_with_its_schemas():
 
 
 def test_every_non_standard_operator_that_runs_can_be_converted():
-    runs = {name for family in registry.FAMILIES for name in registry._family_index(family) if name.startswith("com.")}
+    runs = {name for name in registry.OPERATORS if name.startswith("com.")}
     assert runs <= {f"{domain}.{op}" for domain, operators in contrib.OPERATORS.items() for op in operators}

@@ -1,6 +1,8 @@
 """`ortlet build`. One wheel is really built, since that takes most of a minute."""
 
 import json
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -18,7 +20,7 @@ from tests.distributions import ROOT, Environment, run
 from tests.ops.harness import Constant, Loaded, floats, make_model, on_onnxruntime
 
 import ortlet_full
-from ortlet_full.reduce.catalog import read_constant
+from ortlet_full.reduce.generated import CONFIGURATION
 from ortlet_full.reduce.tree import reduce_sources
 from ortlet_full.targets import project_source
 
@@ -88,13 +90,13 @@ def test_only_the_named_instruction_sets_are_compiled(tmp_path):
     reduce_sources(ROOT, tmp_path, [], "SSE2, dotprod")
     kernels = tmp_path / "cython_kernels"
     assert {path.stem for path in kernels.glob("isa/*.c")} == {"sse2", "neon", "dotprod"}
-    offered = (kernels / "platform" / "processor.c").read_text()
-    assert "kernels_sse2" in offered and "kernels_avx2" not in offered and "kernels_neon" not in offered
+    offered = run("cc", "-S", "-I.", "-o", "-", "platform/processor.c", cwd=kernels)
+    assert set(re.findall(r"ortlet_kernels_(\w+)", offered)) in ({"sse2"}, {"dotprod"})
 
 
 @pytest.mark.skipif(shutil.which("clang-19") is None, reason="needs clang-19")
 def test_clang_accepts_the_reduced_tables(tmp_path):
-    """macOS and Android build with clang, which must also take the tests of names for constants."""
+    """macOS and Android build with clang, which must also take the choice of a kernel for a constant."""
     (tmp_path / "my.config").write_text("ai.onnx;14;Relu\n")
     reduce_sources(ROOT, tmp_path / "reduced", [tmp_path / "my.config"])
     kernels = tmp_path / "reduced" / "cython_kernels"
@@ -160,7 +162,7 @@ def test_the_sdist_can_be_reduced(minimal_wheel, tmp_path):
     (project / "my.config").write_text("ai.onnx;14;Relu\n")
     reduce_sources(project, tmp_path / "reduced", [project / "my.config"])
     assert (project / "full" / "ortlet_full" / "reduce" / "tree.py").exists()
-    assert read_constant(tmp_path / "reduced/minimal/ortlet/plan/registry.py", "FAMILIES") == ("elementwise",)
+    assert runpy.run_path(tmp_path / "reduced" / CONFIGURATION)["OPERATORS"] == {"Relu": "elementwise.activations"}
     assert not (tmp_path / "reduced/minimal/ortlet/ops/convolution").exists()
 
 

@@ -1,3 +1,1 @@
 """Matrix products."""
-
-MODULES = {"matmul": "Gemm MatMul com.microsoft.FusedGemm com.microsoft.FusedMatMul"}

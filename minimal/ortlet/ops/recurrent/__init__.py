@@ -1,3 +1,1 @@
 """Recurrent layers."""
-
-MODULES = {"layers": "GRU LSTM RNN", "quantized": "com.microsoft.DynamicQuantizeLSTM"}

@@ -9,6 +9,7 @@ from __future__ import annotations
 from functools import cache
 from importlib import import_module
 
+from ortlet.base.configuration import LEFT_OUT
 from ortlet.errors import InvalidGraph
 from ortlet.graph.ir import Graph, Record
 from ortlet.optimize.matcher import PATTERNS, Match, Matcher, Pattern
@@ -31,6 +32,8 @@ OPTIMIZERS = {
 
 @cache
 def patterns_of(optimizer: str) -> list[Pattern]:
+    if optimizer in LEFT_OUT:
+        return []
     modules = [import_module(f"{__name__}.{module}").__name__ for module in OPTIMIZERS.get(optimizer, ())]
     return [pattern for module in modules for pattern in PATTERNS[module] if pattern.optimizer == optimizer]
 

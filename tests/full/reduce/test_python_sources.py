@@ -1,0 +1,50 @@
+"""What is kept of the Python is whole: it imports, and has every name that its code can reach."""
+
+from tests.api.processes import python
+
+CHECKER = """
+    import builtins, dis, importlib, shutil, sys
+    from pathlib import Path
+
+    def global_names(code):
+        yield from (op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
+        for inner in code.co_consts:
+            yield from global_names(inner) if hasattr(inner, "co_code") else ()
+
+    checked = set()
+
+    def check(label, prefixes):
+        for module in [module for key, module in sys.modules.items() if key.startswith(prefixes)]:
+            if module.__file__.endswith(".py") and (text := Path(module.__file__).read_text()) not in checked:
+                checked.add(text)
+                for missing in set(global_names(compile(text, "", "exec"))) - {*vars(module), *vars(builtins)}:
+                    print(label, "lacks", module.__name__, missing)
+"""
+
+
+def test_each_operator_alone_has_all_its_versions(tmp_path):
+    assert not python(f"""{CHECKER}
+    import ortlet
+    from ortlet.plan import registry
+    from ortlet_full.reduce.catalog import Catalog
+    from ortlet_full.reduce.manifest import Manifest
+    from ortlet_full.reduce.python_sources import PythonSources
+
+    source, package = Path(ortlet.__path__[0]), Path({str(tmp_path)!r}, "ortlet")
+    manifest, catalog, own = Manifest(source.parents[1]), Catalog(source), ("ortlet.ops", "ortlet.lowering")
+    for name in catalog.operator_modules:
+        registry.find_function(name, 1)
+    versions = {{name: sorted(functions) for name, functions in registry._definitions.items()}}
+    ortlet.__path__[:], sys.dont_write_bytecode = [str(package)], True
+    for name, home in catalog.operator_modules.items():
+        shutil.rmtree(package, ignore_errors=True)
+        PythonSources(source, manifest, catalog, {{name}}).write(package)
+        importlib.invalidate_caches()
+        registry._definitions.clear()
+        for module in [module for module in sys.modules if module.startswith(own)]:
+            del sys.modules[module]
+        importlib.import_module(f"ortlet.ops.{{home}}")
+        if sorted(registry._definitions.get(name, ())) != versions[name]:
+            print(name, "is not defined")
+        check(name, own)
+    """)
