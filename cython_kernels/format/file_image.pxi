@@ -16,6 +16,7 @@ cdef enum:
     BLOCK_BYTES = 4096
     BLOCKS_PER_READ = 64  # which are still in the second-level cache when their CRC is taken
     SMALLEST_DROPPED = 8 * BLOCK_BYTES
+    SMALLEST_PAGED = 1 << 20  # a smaller file is kept whole: fresh pages would take longer to get than it does to read
 
 
 cdef struct Block:
@@ -41,7 +42,10 @@ cdef class FileImage:
         if self.memory is not None or size <= 0:
             raise Fail("an image is made once, of a file that is not empty")
         self.table = zeroed_storage(divide_up(size, BLOCK_BYTES) * sizeof(Block))
-        self.memory, self.blocks, self.size = paged_storage(size), <Block *>self.table.data, size
+        self.memory = allocated_storage(size) if size < SMALLEST_PAGED else paged_storage(size)
+        self.blocks, self.size = <Block *>self.table.data, size
+        if not self.memory.mapped:
+            self.pin(self.covering(0, size), None)
 
     def __len__(self):
         return self.size
@@ -87,11 +91,14 @@ cdef class FileImage:
         self.drop(self.covering(0, stop))  # what replay has read and replaced
         for storage in storages:
             self.let_go(self.blocks_of(storage))
-        ortlet_stop_huge_pages(self.memory.data, self.memory.nbytes)
+        if self.memory.mapped:
+            ortlet_stop_huge_pages(self.memory.data, self.memory.nbytes)
+            stop = round_up(stop, BLOCK_BYTES)
+            ortlet_discard_pages(self.memory.data + stop, self.memory.nbytes - stop)
 
     cdef view(self):
         """All of it, present or not."""
-        return PyMemoryView_FromObject(whole_bytes(self.memory)).toreadonly()
+        return memoryview(dense_tensor(UINT8, (self.size,), None).with_storage(self.memory)).toreadonly()
 
     cdef inline Blocks covering(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         return Blocks(start // BLOCK_BYTES, divide_up(stop, BLOCK_BYTES) if start < stop else 0)
@@ -165,7 +172,7 @@ cdef class FileImage:
             end, stays = self.end_of_run(first, stop), self.blocks[first].present or self.blocks[first].holds
             data = self.memory.data + first * BLOCK_BYTES if stays else passing.data
             if not self.blocks[first].present:
-                self.read_into(PyMemoryView_FromMemory(data, self.length(first, end), PyBUF_WRITE), first * BLOCK_BYTES)
+                self.read(first, end, data)
             for i in range(first, end):
                 skipped = max(start - i * BLOCK_BYTES, 0)
                 crc = continue_crc32(crc, data + skipped, self.length(i, i + 1) - skipped)
@@ -175,27 +182,46 @@ cdef class FileImage:
         return crc
 
     cdef bint matches(self, Py_ssize_t i, const char *data) except -1:
-        return self.crc is None or continue_crc32(self.blocks[i - 1].crc, data, self.length(i, i + 1)) == (
-            self.blocks[i].crc)
+        return continue_crc32(self.blocks[i - 1].crc, data, self.length(i, i + 1)) == self.blocks[i].crc
+
+    cdef int read(self, Py_ssize_t first, Py_ssize_t stop, char *data) except -1:
+        self.read_into(PyMemoryView_FromMemory(data, self.length(first, stop), PyBUF_WRITE), first * BLOCK_BYTES)
+        return 0
 
     cdef int fetch(self, Blocks blocks) except -1:
-        """Reading gives up the GIL, so it goes to a buffer: another thread may have filled a block meanwhile."""
-        cdef Py_ssize_t i, end, first = blocks.first
+        cdef Py_ssize_t i
+        for i in range(blocks.first, blocks.stop):
+            if self.blocks[i].present:
+                continue
+            if self.crc is None:
+                self.read_ahead(i)
+            else:
+                self.read_again(i, self.end_of_run(i, blocks.stop))
+        return 0
+
+    cdef int read_ahead(self, Py_ssize_t first) except -1:
+        """While the graph is being read, by the one thread that has the image. `load` then checks these blocks."""
+        cdef Py_ssize_t i, stop = first + 1, limit = min(first + BLOCKS_PER_READ, divide_up(self.size, BLOCK_BYTES))
+        while stop < limit and not self.blocks[stop].present:
+            stop += 1
+        self.read(first, stop, self.memory.data + first * BLOCK_BYTES)
+        for i in range(first, stop):
+            self.blocks[i].present = True
+        return 0
+
+    cdef int read_again(self, Py_ssize_t first, Py_ssize_t stop) except -1:
+        """By way of a buffer: reading gives up the GIL, and another thread may fill a block meanwhile."""
+        cdef Storage buffer = allocated_storage(self.length(first, stop))
+        cdef Py_ssize_t i
         cdef const char *data
-        while first < blocks.stop:
-            end = self.end_of_run(first, blocks.stop)
-            if not self.blocks[first].present:
-                buffer = bytearray(self.length(first, end))
-                self.read_into(buffer, first * BLOCK_BYTES)
-                data = buffer
-                for i in range(first, end):
-                    if not self.matches(i, data):
-                        raise self.changed()
-                    if not self.blocks[i].present:
-                        memcpy(self.memory.data + i * BLOCK_BYTES, data, self.length(i, i + 1))
-                        self.blocks[i].present = True
-                    data += BLOCK_BYTES
-            first = end
+        self.read(first, stop, buffer.data)
+        for i in range(first, stop):
+            data = buffer.data + (i - first) * BLOCK_BYTES
+            if not self.matches(i, data):
+                raise self.changed()
+            if not self.blocks[i].present:
+                memcpy(self.memory.data + i * BLOCK_BYTES, data, self.length(i, i + 1))
+                self.blocks[i].present = True
         return 0
 
     cdef int unpack(self, Storage weight) except -1:
@@ -229,10 +255,6 @@ cdef class FileImage:
         """The blocks at its ends stay, since a neighbour has the rest of them."""
         cdef Py_ssize_t start = weight.data - self.memory.data
         self.drop(Blocks(divide_up(start, BLOCK_BYTES), (start + weight.nbytes) // BLOCK_BYTES))
-
-
-cdef Tensor whole_bytes(Storage storage):
-    return dense_tensor(UINT8, (storage.nbytes,), None).with_storage(storage)
 
 
 cdef Blocks blocks_under(Tensor tensor) noexcept:

@@ -9,6 +9,8 @@ cdef enum:
     UNWRITTEN = -2  # values of Storage.producer that are not the index of a step
     SEGMENT_INPUT = -1
 
+    HUGE_PAGE_BYTES = 2 << 20
+
 cdef uint64_t storages_made = 0
 
 
@@ -77,9 +79,9 @@ cdef Storage zeroed_storage(Py_ssize_t nbytes):
 
 
 cdef Storage paged_storage(Py_ssize_t nbytes):
-    """Its pages take memory only once they are written."""
-    cdef Storage storage = planned_storage(nbytes)
-    storage.data = <char *>ortlet_map_pages(nbytes, 0)
+    """Whole huge pages, which take memory only once they are written."""
+    cdef Storage storage = planned_storage(checked_multiply(divide_up(nbytes, HUGE_PAGE_BYTES), HUGE_PAGE_BYTES))
+    storage.data = <char *>ortlet_map_pages(storage.nbytes, HUGE_PAGE_BYTES)
     if storage.data == NULL:
         raise Fail(f"could not allocate {nbytes} bytes")
     storage.mapped = storage.concrete = storage.writable = True

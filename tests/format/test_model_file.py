@@ -22,6 +22,7 @@ from ortlet.format.model_file import ModelFile
 ROWS, WIDTH = 5000, 100  # rows straddle the blocks in which a table is read
 TABLE = floats(ROWS, WIDTH)
 BYTES = (floats(300, 200) * 40).astype(np.int8)
+BALLAST = " " * 2**20  # a smaller file is simply kept whole
 CHANGED = "m.ort' has been rewritten or damaged since it was opened"
 
 
@@ -79,6 +80,7 @@ def test_a_session_outlives_its_file(tmp_path, layer, writer):
     op, weights, attributes, shapes = LAYERS[layer]
     feeds = [feed(layer, shape) for shape in shapes]
     model = make_model(op, [feeds[0], *map(Constant, weights)], **attributes)[0] if weights else lookup(TABLE[:1000])
+    model.doc_string = BALLAST
     sound = stored(model, tmp_path, writer).read_bytes()
     expected = [run(ortlet.InferenceSession(sound), x) for x in feeds]
     for change in CHANGES:
@@ -161,7 +163,9 @@ def test_threads_read_rows_at_once(tmp_path):
 def test_threads_pack_and_unpack_one_weight_at_once(tmp_path):
     op, weights, _, shapes = LAYERS["winograd"]
     feeds = [floats(*shape) for shape in shapes] * 2
-    path = stored(make_model(op, [feeds[0], *map(Constant, weights)])[0], tmp_path)
+    model = make_model(op, [feeds[0], *map(Constant, weights)])[0]
+    model.doc_string = BALLAST
+    path = stored(model, tmp_path)
     expected = [run(ortlet.InferenceSession(path.read_bytes()), x) for x in feeds]
     with ThreadPoolExecutor(4) as pool:
         for _ in range(10):

@@ -34,8 +34,7 @@ class ModelFile(FileImage):
         if (status.st_size, status.st_mtime_ns) != (self._status.st_size, self._status.st_mtime_ns):
             raise self.changed()
 
-    def read_into(self, buffer: bytearray | memoryview, position: int) -> None:
-        rest = memoryview(buffer)
+    def read_into(self, rest: memoryview, position: int) -> None:
         try:
             while rest and (count := os.preadv(self._descriptor, [rest], position)):
                 rest, position = rest[count:], position + count
