@@ -15,7 +15,7 @@ void ortlet_heap_free(void *memory);
 void *ortlet_map_pages(size_t size, size_t alignment);
 void ortlet_unmap_pages(void *memory, size_t size);
 
-/* Gives back the whole pages inside a range of those. They stay usable, but what they held is lost. */
+/* Gives back the whole pages inside a range of those. They stay usable, and read as zeros. */
 void ortlet_discard_pages(void *start, size_t size);
 
 /* From here on, writing to a hole in those takes one small page, and the system does not fill the holes. */

@@ -26,13 +26,14 @@ void ortlet_unmap_pages(void *memory, size_t size) {
   if (VirtualQuery(memory, &region, sizeof region)) VirtualFree(region.AllocationBase, 0, MEM_RELEASE);
 }
 
-/* Unlocking pages that were never locked takes them out of the working set. */
+/* Not MEM_RESET, after which a page keeps what it held for a while, and may lose it after it has been checked. */
 void ortlet_discard_pages(void *start, size_t size) {
   const size_t skipped = -(uintptr_t)start % PAGE_BYTES;
   if (size < skipped + PAGE_BYTES) return;
   size = (size - skipped) / PAGE_BYTES * PAGE_BYTES;
-  VirtualAlloc((char *)start + skipped, size, MEM_RESET, PAGE_READWRITE);
-  VirtualUnlock((char *)start + skipped, size);
+  VirtualFree((char *)start + skipped, size, MEM_DECOMMIT);
+  /* This fails only if another program took the system's very last pages in between. */
+  while (VirtualAlloc((char *)start + skipped, size, MEM_COMMIT, PAGE_READWRITE) == NULL) Sleep(10);
 }
 
 void ortlet_stop_huge_pages(__attribute__((unused)) void *memory, __attribute__((unused)) size_t size) {}

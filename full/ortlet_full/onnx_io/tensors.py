@@ -72,6 +72,8 @@ def _read_external_data(proto: TensorProto, model_path: Path | None) -> bytes:
     subject = f"tensor {proto.name!r} has its data in {location!r}"
     if model_path is None:
         raise InvalidArgument(f"{subject}, so the model must be given by its path")
+    if Path(location).drive:  # Windows would log in to a server that the model names, just to resolve the path
+        raise InvalidGraph(f"{subject}, which is outside the model's folder")
     path: Path = (model_path.parent / location).resolve()
     # Download caches link both the model and its data to files in one other folder.
     folders = (model_path.parent.resolve(), model_path.resolve().parent)

@@ -13,7 +13,7 @@ from ortlet.api.providers import Choice
 from ortlet.base.configuration import REDUCED_TYPES
 from ortlet.errors import InvalidArgument, InvalidProtobuf, OrtletError, Unsupported
 from ortlet.format import checksum
-from ortlet.format.model_file import ModelFile
+from ortlet.format.model_file import KEEPS_FILES_OPEN, ModelFile
 from ortlet.format.reader import is_ort, read_model
 from ortlet.format.source import IR_VERSION_TAG, ModelBytes, describe_non_model, open_model
 from ortlet.format.stored import StoredModel
@@ -163,9 +163,10 @@ def _explain_unreadable(path: str | None, data: ModelBytes) -> Exception:
     subject = "the data" if path is None else repr(path)
     if bytes(data[:1]) != IR_VERSION_TAG:
         return InvalidProtobuf(f"{subject} is not a model: {describe_non_model(data)}")
+    quote = '"{}"'.format if os.name == "nt" else shlex.quote  # cmd knows no single quotes
     return Unsupported(
         f"{subject} is an ONNX model, and ortlet alone reads only the ORT format. Install ortlet-full, "
-        f"or run this on a machine that has it: ortlet convert {shlex.quote(path or 'model.onnx')}"
+        f"or run this on a machine that has it: ortlet convert {quote(path or 'model.onnx')}"
     )
 
 
@@ -173,6 +174,8 @@ def _spill(data: bytes) -> ModelBytes:
     """Moves a model to a file without a name, so that its weights can leave memory once they are packed."""
     import tempfile
 
+    if not KEEPS_FILES_OPEN:
+        return data
     try:
         with tempfile.TemporaryFile() as file:
             file.write(data)

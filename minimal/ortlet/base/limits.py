@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import TYPE_CHECKING
 
 from ortlet.errors import Fail
@@ -12,7 +13,14 @@ if TYPE_CHECKING:
 
 MAX_NODES = 2_000_000  # in a file, with those of its subgraphs
 # The default for a session. A system that overcommits would grant more, and kill the process once it was used.
-PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+if sys.platform == "win32":
+    import ctypes
+
+    _status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX, which begins with its own size
+    ctypes.windll.kernel32.GlobalMemoryStatusEx(_status)
+    PHYSICAL_MEMORY: int = _status[1]
+else:
+    PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def over_memory_limit(what: Tensor | str, size: int, limit: int) -> Fail:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -34,11 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_: complain(f"warning: {message}")
             status = _dispatch(words)
         sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`; Python would report it again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        # As after `| head`. Python would report it again when it flushes at exit.
+        if error.errno == errno.EPIPE or (os.name == "nt" and error.errno == errno.EINVAL and not error.filename):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 1
     except (OrtletError, MemoryError) as error:
         complain(str(error) or "out of memory")

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 import weakref
 
 from ortlet._core import FileImage
 from ortlet.errors import Fail
+
+# Windows lets no program replace a file that is open, so there a model is read whole and its file is closed.
+KEEPS_FILES_OPEN = sys.platform != "win32"
 
 
 def unreadable(path: str, error: OSError) -> Fail:

@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING, TypeAlias
 
 from ortlet.errors import NoSuchFile
-from ortlet.format.model_file import ModelFile, unreadable
+from ortlet.format.model_file import KEEPS_FILES_OPEN, ModelFile, unreadable
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -37,13 +37,14 @@ def open_model(source: str | os.PathLike[str] | Buffer, *, whole: bool = False, 
     path = os.fspath(source)
     try:
         with open(path, "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
-            is_pipe_or_empty = os.fstat(file.fileno()).st_size == 0
-            return file.read() if whole or is_pipe_or_empty else ModelFile(file.fileno(), path)
+            if whole or not KEEPS_FILES_OPEN or os.fstat(file.fileno()).st_size == 0:  # as of a pipe
+                return file.read()
+            return ModelFile(file.fileno(), path)
     except (FileNotFoundError, NotADirectoryError):
         raise NoSuchFile(f"the model file {path!r} does not exist") from None
-    except IsADirectoryError:
-        raise NoSuchFile(f"{path!r} is a folder, not a model file") from None
     except OSError as error:
+        if os.path.isdir(path):  # noqa: PTH112
+            raise NoSuchFile(f"{path!r} is a folder, not a model file") from None
         raise unreadable(path, error) from error
 
 
