@@ -5,23 +5,31 @@ VENV ?= .venv
 TESTS ?= --numprocesses=auto --maxprocesses=4 --dist=worksteal
 RACE ?= run conv_chain mobilenet_v2 mobilenet_v3 resnet18
 FUZZ_SECONDS ?= 600
+CLANG ?= clang-19
 
+COMMA := ,
 BIN := $(VENV)/bin
 MADE := $(VENV)/made
 PIP := $(BIN)/python -m pip install -qq
-CROSS := PYTHON=$(abspath $(BIN))/python tools/cross.sh
 CHECK_WHEEL := -m tests.packaging.check_wheel
+# Pythons for other targets take minutes to make, so they are kept where `ortlet build` looks for them.
+export ORTLET_PYTHONS ?= $(HOME)/.cache/ortlet/pythons
+# $(call ON,TARGET,CPU) is that target's Python with the stock wheel.
+ON = $(BIN)/python -m tests.packaging.on_target $(1) $(2) build/cross/$(1:linux-%=%)/site
 CORPUS := -m pytest -q -p no:cacheprovider tests/test_corpus.py -k 'replayed and path'
 SANITIZED := $(BIN)/python -m tests.robustness.sanitized
 KERNEL_TESTS := $(BIN)/python -m pytest -q tests/kernels -k
 # Folders are listed too: removing a file changes its folder's time.
 NATIVE := $(shell find cython_kernels)
+WHEEL_SOURCES := $(NATIVE) setup.py pyproject.toml $(shell find minimal/ortlet full/ortlet_full/targets -name '*.py' -o -name '*.h')
 C_FILES = $(shell find cython_kernels tests -name '*.[ch]' -o -name '*.inc')
 CYTHON_FILES = $(shell find cython_kernels tests -name '*.pyx' -o -name '*.pxi' -o -name '*.pxd')
 
 .PHONY: help demo test test-slow bench bench-record lint format generate docs dist clean
 .PHONY: test-arm test-aarch64 test-armv7 test-x86 test-installs test-reduced build-macos build-musl build-android audit
+.PHONY: test-musl test-windows test-android test-targets test-cibuildwheel test-container
 .PHONY: fuzz fuzz-guided test-sanitized test-races soak
+.SECONDARY: # what a chain of rules makes on the way is kept
 .NOTPARALLEL: # two pips must not write to one environment
 
 help:
@@ -91,26 +99,58 @@ dist: $(MADE)/group-dist ## build both sdists and both wheels into dist/
 	$(BIN)/python -m build --outdir dist .
 	$(BIN)/python -m build --outdir dist full
 
-test-arm: wheel-aarch64 ## cross-build the aarch64 wheel, and run a few models under qemu
-	$(CROSS) run aarch64 cortex-a53 $(CHECK_WHEEL)
-	$(CROSS) run aarch64 max $(CHECK_WHEEL)
+test-arm: wheel-aarch64 python-linux-aarch64 ## cross-build the aarch64 wheel, and run the corpus under qemu
+	$(call ON,linux-aarch64,cortex-a53) $(CHECK_WHEEL) neon
+	$(call ON,linux-aarch64,max) $(CHECK_WHEEL) i8mm
 
-test-aarch64: wheel-aarch64 $(MADE)/ortlet $(MADE)/group-test ## the corpus and the kernels with NEON, dotprod and i8mm
-	$(CROSS) run aarch64 cortex-a53 $(CORPUS)
-	$(CROSS) run aarch64 neoverse-n1 $(CORPUS)
-	$(CROSS) run aarch64 max $(CORPUS)
+test-aarch64: test-arm $(MADE)/group-test ## that, and the corpus through NumPy and the kernels, with NEON, dotprod and i8mm
+	$(call ON,linux-aarch64,neoverse-n1) $(CHECK_WHEEL) dotprod
+	$(call ON,linux-aarch64,cortex-a53) $(CORPUS)
 	$(KERNEL_TESTS) 'cortex-a53 or neoverse-n1 or newest-arm'
 
-test-armv7: wheel-armv7l $(MADE)/ortlet $(MADE)/group-test ## the same on 32-bit Arm, with and without NEON
-	$(CROSS) run armv7l cortex-a7 $(CORPUS)
-	$(CROSS) run armv7l cortex-a7 -m pytest -q -p no:cacheprovider tests/robustness/test_sizes.py
-	$(CROSS) run armv7l cortex-a7 -m tests.robustness.damaged corpus --count 1000
-	$(CROSS) run armv7l cortex-a9,neon=off $(CHECK_WHEEL)
+test-armv7: wheel-armv7l python-linux-armv7l $(MADE)/group-test ## the same on 32-bit Arm, with and without NEON
+	$(call ON,linux-armv7l,cortex-a7) $(CHECK_WHEEL) neon
+	$(call ON,linux-armv7l,cortex-a9$(COMMA)neon=off) $(CHECK_WHEEL) scalar
+	$(call ON,linux-armv7l,cortex-a7) $(CORPUS)
+	$(call ON,linux-armv7l,cortex-a7) -m pytest -q -p no:cacheprovider tests/robustness/test_sizes.py
+	$(call ON,linux-armv7l,cortex-a7) -m tests.robustness.damaged corpus --count 1000
+	$(BIN)/python -m pytest -q tests/packaging/raspberry_pi.py
 	$(KERNEL_TESTS) 'cortex-a7 or without-neon'
 
-test-x86: $(MADE)/ortlet $(MADE)/group-test ## the corpus on a Nehalem and a Haswell
-	$(CROSS) run x86_64 Nehalem $(CORPUS)
-	$(CROSS) run x86_64 Haswell $(CORPUS)
+test-x86: wheel-x86_64 ## zig's wheel: the corpus here, on a Nehalem and on a Haswell
+	PYTHONPATH=build/cross/x86_64/site $(BIN)/python -S $(CHECK_WHEEL)
+	PYTHONPATH=build/cross/x86_64/site qemu-x86_64 -cpu Nehalem $(BIN)/python -S $(CHECK_WHEEL) sse2
+	PYTHONPATH=build/cross/x86_64/site qemu-x86_64 -cpu Haswell $(BIN)/python -S $(CHECK_WHEEL) avx2
+
+test-musl: build-musl python-musl-x86_64 python-musl-aarch64 python-musl-armv7l ## the corpus on CPythons built with musl
+	$(call ON,musl-x86_64,max) $(CHECK_WHEEL)
+	$(call ON,musl-aarch64,max) $(CHECK_WHEEL) i8mm
+	$(call ON,musl-armv7l,cortex-a7) $(CHECK_WHEEL) neon
+
+test-windows: wheel-windows-x86_64 python-windows-x86_64 $(MADE)/group-test ## the corpus, both distributions and their commands, under wine
+	$(call ON,windows-x86_64,max) $(CHECK_WHEEL)
+	$(BIN)/python -m pytest -q tests/packaging/windows.py
+
+# No package has Android's C library. This is the build that Android gets, with clang and the full API, but on glibc.
+test-android: build-android python-3.13 python-3.14 ## the corpus on Android's kind of build, for Linux
+	set -e; for version in 3.13 3.14; do \
+		python=$(ORTLET_PYTHONS)/$$version/bin/python folder=build/cross/android-$$version; rm -rf $$folder; \
+		_PYTHON_HOST_PLATFORM=android-24-x86_64 CC=$(CLANG) LDSHARED='$(CLANG) -shared' \
+			$$python -m pip wheel --quiet --no-deps --wheel-dir $$folder .; \
+		$$python -m zipfile --extract $$folder/ortlet-*-cp3??-cp3??-android_24_x86_64.whl $$folder/site; \
+		PYTHONPATH=$$folder/site $$python $(CHECK_WHEEL); \
+	done
+
+test-targets: $(MADE)/ortlet $(MADE)/group-test ## every target's wheel, twice, from an installation with no checkout
+	$(BIN)/python -m pytest -q tests/packaging/all_targets.py
+
+test-cibuildwheel: $(MADE)/ortlet $(MADE)/group-test $(MADE)/group-targets $(MADE)/group-cibuildwheel python-3.14 ## cibuildwheel builds, repairs and tests wheels in a local image
+	tools/image.sh manylinux $(BIN)/python
+	$(BIN)/python -m pytest -q tests/packaging/in_docker.py -k cibuildwheel
+
+test-container: $(MADE)/ortlet $(MADE)/group-test $(MADE)/group-targets python-musl-x86_64 ## the manual's container recipe, in a local image
+	tools/image.sh alpine $(BIN)/python
+	$(BIN)/python -m pytest -q tests/packaging/in_docker.py -k recipe
 
 test-installs: $(MADE)/ortlet $(MADE)/group-test $(MADE)/group-uv ## install sdists, wheels and a git URL with pip and uv
 	$(BIN)/python -m pytest -q tests/packaging/installs.py
@@ -118,29 +158,42 @@ test-installs: $(MADE)/ortlet $(MADE)/group-test $(MADE)/group-uv ## install sdi
 test-reduced: $(MADE)/ortlet $(MADE)/group-bench ## build, check and time reduced wheels for three real models
 	$(BIN)/python -m tests.packaging.reduced_wheels
 
-build-macos: $(MADE)/group-zig wheel-macos ## compile and link for macOS arm64, with zig
+build-macos: wheel-macos-arm64 ## build the wheel for macOS arm64
 
-build-musl: $(MADE)/group-zig wheel-musl-x86_64 wheel-musl-aarch64 ## compile and link for musl, with zig
+build-musl: wheel-musl-x86_64 wheel-musl-aarch64 wheel-musl-armv7l ## build the wheels for musl
 
+# glibc's headers stand in for the only one of Android's that kernels use, math.h.
 build-android: ## compile the kernels for Android, with clang
-	$(CROSS) android
+	set -e; for machine in aarch64 x86_64; do \
+		printf '%s\n' cython_kernels/isa/*.c cython_kernels/ukernels/*.c | xargs --max-procs=$$(nproc) --max-args=1 \
+			$(CLANG) --target=$$machine-linux-android24 -nostdlibinc -idirafter /usr/$$machine-linux-gnu/include \
+			-idirafter /usr/include/$$machine-linux-gnu -idirafter /usr/include \
+			-O2 -DNDEBUG -fPIC -fopenmp-simd -Wno-pass-failed -Icython_kernels -c -o /dev/null; \
+	done
 
-audit: dist $(MADE)/group-audit ## check the wheel against the stable ABI and manylinux, and cibuildwheel's settings
+audit: dist $(MADE)/group-targets $(MADE)/group-cibuildwheel ## check the wheel against the stable ABI and manylinux, and cibuildwheel's settings
 	$(BIN)/abi3audit --strict --summary dist/ortlet-*.whl
 	$(BIN)/auditwheel show dist/ortlet-*.whl
-	for p in linux macos android; do $(BIN)/cibuildwheel --platform $$p --print-build-identifiers || exit; done
+	for p in linux macos windows android; do $(BIN)/cibuildwheel --platform $$p --print-build-identifiers || exit; done
 
 clean: ## remove all that was built or installed
 	rm -rf $(VENV) build dist site full/build minimal/*.egg-info full/*.egg-info minimal/ortlet/*.so
 
-wheel-aarch64: build/cross/arm64.done
-wheel-armv7l: build/cross/armhf.done
-wheel-aarch64 wheel-armv7l wheel-macos wheel-musl-x86_64 wheel-musl-aarch64: wheel-%: $(MADE)/group-cross
-	$(CROSS) wheel $*
+# wheel-TARGET writes the stock wheel into build/cross/TARGET. Linux's targets go by their machine alone.
+wheel-%: build/cross/%/made
+	@:
 
-build/cross/%.done:
-	tools/sysroot.sh $* build/cross/$*
+build/cross/%/made: $(WHEEL_SOURCES) $(MADE)/ortlet $(MADE)/group-targets
+	rm -rf $(@D)
+	$(BIN)/ortlet build --target $(if $(findstring -,$*),,linux-)$* --output $(@D)
+	$(BIN)/python -m zipfile --extract $(@D)/*.whl $(@D)/site
 	@touch $@
+
+python-%: $(ORTLET_PYTHONS)/%/made
+	@:
+
+$(ORTLET_PYTHONS)/%/made:
+	tools/python-for.sh $* $(@D)
 
 # Dependency groups need pip 25.1.
 $(MADE)/pip:

@@ -6,6 +6,7 @@ def test_something(file):
     file.case.check(session.run(file.case.output_names, file.case.inputs))
 """
 
+import tomllib
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
@@ -15,21 +16,7 @@ import numpy as np
 ROOT = Path(__file__).parent / "data" / "ort-files"
 READING = Lock()  # NumPy's headers go through Python's parser, which in 3.11 fails when two threads use it at once
 
-# Absolute, for float outputs. Quantized cases get an output step or two, since a tie may be rounded either way.
-DEFAULT_TOLERANCE = 1e-4
-TOLERANCES = {
-    "dq_matmul_int4": 0.05,
-    "dq_matmul_int8": 0.05,
-    "dynamic_quant": 0.02,
-    "fp16": 0.01,
-    "qdq_conv": 0.061,
-    "qdq_drop": 1e-6,
-    "qdq_elementwise": 0.041,
-    "qdq_matmul": 0.061,
-    "qdq_per_channel_arm": 0.061,
-    "qdq_variadic": 0.031,
-    "tree_ensemble": 1e-5,
-}
+TOLERANCES = tomllib.loads((ROOT / "tolerances.toml").read_text())
 
 
 class Case(NamedTuple):
@@ -43,7 +30,7 @@ class Case(NamedTuple):
 
     @property
     def tolerance(self):
-        return TOLERANCES.get(self.name, DEFAULT_TOLERANCE)
+        return TOLERANCES.get(self.name, TOLERANCES["default"])
 
     @property
     def inputs(self):

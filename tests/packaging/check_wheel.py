@@ -1,56 +1,72 @@
-"""Tests an installed wheel on files that onnxruntime wrote: `python -m tests.packaging.check_wheel`.
+"""Tests an installed wheel on every file that onnxruntime wrote: `python -m tests.packaging.check_wheel [ISA]`.
 
-It needs only the standard library, because Android and 32-bit Arm have no wheels of NumPy or onnx.
+ISA names the kernels that ortlet must choose. Under an emulator it has to be given; otherwise the system is asked.
+This needs only the standard library, because Android and 32-bit Arm have no wheels of NumPy or onnx.
 """
 
-import ast
+import io
+import platform
 import sys
-import zipfile
+import tomllib
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import ortlet
+from ortlet.cli import main as command
 
 CORPUS = Path(__file__).parents[1] / "data" / "ort-files"
-CASES = ["conv_add", "conv_bn_act", "gemm", "inverted_residual"]
-TOLERANCE = 1e-4
+TOLERANCES = tomllib.loads((CORPUS / "tolerances.toml").read_text())
+# As /proc/cpuinfo spells them.
+LINUX_FLAGS = {
+    "avx2": "avx2 fma",
+    "avx512": "avx512f avx512bw avx512dq avx512vl",
+    "vnni": "avx512_vnni",
+    "dotprod": "asimddp",
+    "i8mm": "i8mm",
+}
 
 
-def parse_npy(data):
-    """A float32 array in version 1 of NumPy's format."""
-    end = 10 + int.from_bytes(data[8:10], "little")
-    header = ast.literal_eval(data[10:end].decode())
-    assert (header["descr"], header["fortran_order"]) == ("<f4", False), header
-    return ortlet.OrtValue.ortvalue_from_numpy(memoryview(data[end:]).cast("f", header["shape"]))
+def sets_of_the_processor():
+    """Instruction sets that ortlet must have found, by the system's account and not its own."""
+    if sys.platform == "darwin":
+        return {"dotprod" if platform.machine() == "arm64" else "sse2"}
+    if sys.platform == "win32":
+        import ctypes
+
+        return {"avx2" if ctypes.windll.kernel32.IsProcessorFeaturePresent(40) else "sse2"}
+    with suppress(OSError):
+        words = set(Path("/proc/cpuinfo").read_text().split())
+        flags = LINUX_FLAGS if sys.maxsize > 2**32 else {"neon": "neon"}
+        return {name for name, needed in flags.items() if words.issuperset(needed.split())}
+    return set()
 
 
-def stored(case, prefix):
-    with zipfile.ZipFile(CORPUS / case / "io.npz") as archive:
-        members = [name for name in archive.namelist() if name.startswith(prefix)]
-        return {name.removeprefix(prefix).removesuffix(".npy"): parse_npy(archive.read(name)) for name in members}
+def check_kernels(expected=None):
+    found = ortlet.cpu_info()
+    if expected:
+        assert found["isa"] == expected, f"ortlet chose {found['isa']}, and not {expected}"
+    else:
+        missed = sets_of_the_processor() - set(found["available"])
+        assert not missed, f"ortlet did not find {missed}"
 
 
-def elements(value):
-    return memoryview(bytes(value)).cast("f")
-
-
-def check(path):
-    """Runs one file, and gives the number of optimizations that it replayed."""
-    inputs, outputs = stored(path.parent.name, "in:"), stored(path.parent.name, "out:")
-    session = ortlet.InferenceSession(path)
-    results = session.run_with_ort_values(list(outputs), inputs)
-    for (name, expected), actual in zip(outputs.items(), results, strict=True):
-        assert actual.shape() == expected.shape(), f"{path}: {name} has shape {actual.shape()}"
-        for a, e in zip(elements(actual), elements(expected), strict=True):
-            assert abs(a - e) <= TOLERANCE, f"{path}: {name} holds {a} instead of {e}"
-    return session.stats().replayed
+def check_case(folder):
+    """Returns the files that it has run."""
+    files = sorted(folder.glob("*.ort"))
+    tolerance = TOLERANCES.get(folder.name, TOLERANCES["default"])
+    with redirect_stdout(io.StringIO()) as report:
+        status = command(["test", "--rtol=0", f"--atol={tolerance}", "--threads=2", *map(str, files)])
+    assert status == 0 and f"\n{len(files)} passed" in report.getvalue(), report.getvalue()
+    return files
 
 
 def main():
-    paths = [path for case in CASES for path in sorted((CORPUS / case).glob("*.ort"))]
-    replayed = sum(map(check, paths))
+    check_kernels(*sys.argv[1:])
+    files = [file for archive in sorted(CORPUS.glob("*/io.npz")) for file in check_case(archive.parent)]
+    replayed = sum(ortlet.InferenceSession(file).stats().replayed for file in files if file.stem == "runtime")
     assert replayed > 0, "no saved optimization was replayed"
     assert "numpy" not in sys.modules, "ortlet imported NumPy"
-    print(f"{len(paths)} files gave their stored outputs, with {replayed} optimizations replayed: {ortlet.cpu_info()}")
+    print(f"{len(files)} files gave their stored outputs, with {replayed} optimizations replayed: {ortlet.cpu_info()}")
 
 
 if __name__ == "__main__":

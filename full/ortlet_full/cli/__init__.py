@@ -13,6 +13,7 @@ from ortlet.base.configuration import REDUCED_TYPES
 from ortlet.cli.inputs import add_input_options, named_shape
 from ortlet.errors import InvalidArgument, Unsupported
 from ortlet_full.converter.choices import LEVELS, STYLES
+from ortlet_full.targets.table import ANDROID_TARGETS, TARGETS
 
 if TYPE_CHECKING:
     from ortlet.cli.arguments import Commands
@@ -101,19 +102,21 @@ def _add_config(commands: Commands) -> None:
 
 
 def _add_build(commands: Commands) -> None:
-    summary = "build an ortlet wheel with only what some models need"
+    summary = "build an ortlet wheel for any target, with only what some models need or with everything"
     parser = commands.add_parser("build", help=summary, description=summary)
-    _add_paths(parser)
+    _add_paths(parser, "*")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="where to put the wheel")
     parser.add_argument(
-        "--source", metavar="PATH_OR_GIT_URL", help="ortlet's checkout or sdist (default: where it was installed from)"
+        "--source", metavar="PATH_OR_GIT_URL", help="ortlet's checkout or sdist (default: the installed version)"
     )
     repeated: dict[str, Any] = {"action": "append", "default": [], "type": str.lower}
+    targets = f"build for these, and not with this machine's compiler: {', '.join([*TARGETS, 'all', *ANDROID_TARGETS])}"
+    parser.add_argument("--target", metavar="NAMES", help=targets, **repeated)
     parser.add_argument("--isa", metavar="NAMES", help="keep only these instruction sets, as neon,dotprod", **repeated)
     parser.add_argument(
         "--platform",
         type=str.lower,
-        choices=("linux", "macos", "android"),
+        choices=("linux", "macos", "windows", "android"),
         help="build with cibuildwheel, not natively",
     )
     parser.add_argument("--arch", metavar="NAMES", help="for --platform: as aarch64 or arm64_v8a", **repeated)
@@ -121,9 +124,9 @@ def _add_build(commands: Commands) -> None:
     parser.set_defaults(handler=partial(_run, "build"))
 
 
-def _add_paths(parser: argparse.ArgumentParser) -> None:
+def _add_paths(parser: argparse.ArgumentParser, count: str = "+") -> None:
     parser.add_argument(
-        "paths", type=Path, nargs="+", metavar="MODEL_OR_CONFIG", help="a model, a folder of models or a config file"
+        "paths", type=Path, nargs=count, metavar="MODEL_OR_CONFIG", help="a model, a folder of models or a config file"
     )
 
 

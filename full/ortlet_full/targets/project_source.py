@@ -2,35 +2,24 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
 import subprocess
 import tarfile
 import zlib
-from importlib import metadata
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
-from ortlet.errors import Fail, InvalidArgument, NoSuchFile
+from ortlet.errors import Fail, InvalidArgument
+from ortlet_full.targets import source_files
 
-_FILES = ("pyproject.toml", "setup.py", "manifest.toml", "README.md", "LICENSE")
-_FOLDERS = ("minimal/ortlet", "cython_kernels", "full/ortlet_full")
 _ADVICE = "give a checkout, an sdist or a git URL with --source"
 
 
-def installed_from() -> str:
-    """The folder, sdist or git URL that the installer recorded."""
-    records = (distribution.read_text("direct_url.json") for distribution in metadata.distributions(name="ortlet"))
-    origin = json.loads(next(filter(None, records), "{}"))
-    url: str = origin.get("url", "")
-    if "vcs_info" in origin:
-        return f"git+{url}@{origin['vcs_info']['commit_id']}"
-    if not url.startswith("file:") or url.endswith(".whl"):
-        raise NoSuchFile(f"ortlet was installed from a wheel or an index, so its sources cannot be found: {_ADVICE}")
-    return url2pathname(urlsplit(url).path)
+def installed() -> str:
+    """The sources that came with ortlet-full or, after an editable install, its checkout."""
+    packages = Path(__file__).parents[2]
+    return str(packages / source_files.ARCHIVE if (packages / source_files.ARCHIVE).exists() else packages.parent)
 
 
 def fetch(source: str, scratch: Path) -> Path:
@@ -40,12 +29,11 @@ def fetch(source: str, scratch: Path) -> Path:
         found = _unpack(found, scratch / "sdist")
     elif not found.exists() and re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", source):
         found = _clone(source, scratch / "clone")
-    if missing := [name for name in (*_FILES, *_FOLDERS) if not (found / name).exists()]:
+    if missing := [name for name in (*source_files.FILES, *source_files.FOLDERS) if not (found / name).exists()]:
         raise InvalidArgument(f"{source} does not hold ortlet's sources (there is no {missing[0]}): {_ADVICE}")
-    for name in _FOLDERS:
-        shutil.copytree(found / name, project / name, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
-    for name in _FILES:
-        shutil.copy(found / name, project)
+    for path in source_files.listed_in(found):
+        (project / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(found / path, project / path)
     return project
 
 
@@ -68,7 +56,7 @@ def _clone(source: str, folder: Path) -> Path:
     if shutil.which("git") is None:
         raise Fail(f"git is needed to fetch {url}")
     for arguments in (["clone", "--quiet", "--", url, folder], ["-C", folder, "checkout", "--quiet", revision, "--"]):
-        done = subprocess.run(["git", *map(str, arguments)], capture_output=True, text=True)
+        done = subprocess.run(["git", *map(str, arguments)], capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise Fail(f"git cannot fetch {source}: {done.stderr.strip()}")
     return folder

@@ -1,13 +1,11 @@
 """`ortlet build`. One wheel is really built, since that takes most of a minute."""
 
-import json
 import re
 import runpy
 import shutil
 import subprocess
 import sys
 import zipfile
-from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -101,59 +99,6 @@ def test_clang_accepts_the_reduced_tables(tmp_path):
     reduce_sources(ROOT, tmp_path / "reduced", [tmp_path / "my.config"])
     kernels = tmp_path / "reduced" / "cython_kernels"
     run("clang-19", "-fsyntax-only", "-I.", "isa/scalar.c", "ukernels/elementwise_portable.c", cwd=kernels)
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        (["--source", ROOT, "--isa", "avx-2"], "did you mean 'avx2'?"),
-        (["--source", "."], "does not hold ortlet's sources"),
-        (["--source", "file:///nowhere/at/all"], "git cannot fetch"),
-        (["--arch", "aarch64"], "--arch needs --platform"),
-        (["--platform", "android"], "ANDROID_HOME"),
-    ],
-)
-def test_what_stops_a_build_is_named(ortlet, monkeypatch, options, words):
-    monkeypatch.delenv("ANDROID_HOME", raising=False)
-    assert words in ortlet.message("build", GEMM, "-o", "out", *options)
-    assert not Path("out").exists()
-
-
-def test_cibuildwheel_is_handed_the_reduction_and_the_models(ortlet, monkeypatch, tmp_path):
-    (tmp_path / "cibuildwheel.py").write_text(
-        "import os, pathlib, runpy, sys\n"
-        "config = pathlib.Path(os.environ['ORTLET_OPS_CONFIG']).read_text()\n"
-        "seen = pathlib.Path(__file__).with_name('seen')\n"
-        "seen.write_text(f'{sys.argv} {os.environ[\"ORTLET_ISA\"]} {config}')\n"
-        "runpy.run_module(os.environ['CIBW_TEST_COMMAND'].split()[-1])\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    monkeypatch.setenv("ANDROID_HOME", str(tmp_path))
-    options = ["--platform", "android", "--arch", "arm64_v8a", "--isa", "neon", "--source", ROOT]
-    # No .npz file can hold the first one's input, or the second one's output.
-    for name, to in ("bfloat16", 1), ("float", 16):
-        ortlet_full.convert(parse(f"({name}[2] x) => (y) {{ y = Cast<to={to}>(x) }}"), f"{name}.ort")
-    ortlet.lines("build", GEMM, "bfloat16.ort", "float.ort", "-o", "out", *options)
-    assert all(word in Path("seen").read_text() for word in ["android", "arm64_v8a", " neon ", "Gemm"])
-
-
-@pytest.mark.parametrize(
-    ("origin", "source"),
-    [
-        ({"url": "file:///my%20code/ortlet", "dir_info": {}}, "/my code/ortlet"),
-        ({"url": "file:///repo", "vcs_info": {"commit_id": "abc"}}, "git+file:///repo@abc"),
-        ({"url": "file:///ortlet-1-cp311-abi3-any.whl", "archive_info": {}}, None),
-        (None, None),
-    ],
-)
-def test_the_source_is_where_ortlet_was_installed_from(ortlet, monkeypatch, origin, source):
-    distribution = SimpleNamespace(read_text=lambda name: origin and json.dumps(origin))
-    monkeypatch.setattr(metadata, "distributions", lambda name: [distribution])
-    if source:
-        assert project_source.installed_from() == source
-    else:
-        assert "--source" in ortlet.message("build", GEMM, "-o", "out")
 
 
 def test_the_sdist_can_be_reduced(minimal_wheel, tmp_path):
