@@ -26,6 +26,7 @@ struct ortlet_kernels {
   const struct ortlet_normalize_kernels *normalize;
   const struct ortlet_resize_kernels *resize;
   const struct ortlet_recurrent_kernels *recurrent;
+  const struct ortlet_support_vector_kernels *support_vectors;
   const struct ortlet_quantized_kernels *quantized;
   const struct ortlet_integer_kernels *integer;
   const struct ortlet_probe_kernels *probe;

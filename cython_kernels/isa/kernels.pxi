@@ -48,6 +48,7 @@ cdef extern from "isa/kernels.h" nogil:
         ortlet_window_kernel maximum, sum, depthwise
         ortlet_window_kernel sliding[5]
 
+    enum: ORTLET_TILE_PITCH
     struct ortlet_winograd_output:
         size_t channels, rows, columns, row_stride
         const float *products
@@ -57,14 +58,16 @@ cdef extern from "isa/kernels.h" nogil:
         float low, high
     struct ortlet_winograd_kernels:
         void (*input)(size_t channels, const float **pixels, float *transformed) noexcept nogil
-        bint (*output)(const ortlet_winograd_output *) noexcept nogil
+        unsigned (*output)(const ortlet_winograd_output *) noexcept nogil
         void (*line_input)(size_t channels, const float **pixels, float *transformed) noexcept nogil
-        bint (*line_output)(const ortlet_winograd_output *) noexcept nogil
+        unsigned (*line_output)(const ortlet_winograd_output *) noexcept nogil
+        void (*replace)(const ortlet_winograd_output *, size_t at, const float *sums) noexcept nogil
 
     # Declared beside their steps.
     struct ortlet_normalize_kernels
     struct ortlet_resize_kernels
     struct ortlet_recurrent_kernels
+    struct ortlet_support_vector_kernels
     struct ortlet_quantized_kernels
     struct ortlet_integer_kernels
     struct ortlet_probe_kernels
@@ -83,6 +86,7 @@ cdef extern from "isa/kernels.h" nogil:
         const ortlet_normalize_kernels *normalize
         const ortlet_resize_kernels *resize
         const ortlet_recurrent_kernels *recurrent
+        const ortlet_support_vector_kernels *support_vectors
         const ortlet_quantized_kernels *quantized
         const ortlet_integer_kernels *integer
         const ortlet_probe_kernels *probe

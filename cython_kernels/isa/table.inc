@@ -7,6 +7,7 @@
 #include "ukernels/integer.inc"
 #include "ukernels/probe.inc"
 #include "ukernels/reduce.inc"
+#include "ukernels/support_vectors.inc"
 #include "ukernels/window.inc"
 #include "ukernels/winograd.inc"
 
@@ -32,6 +33,7 @@
   .normalize = KEPT(normalize, &normalize_kernels),       \
   .resize = KEPT(resize, &resize_kernels),                \
   .recurrent = KEPT(recurrent, &recurrent_kernels),       \
+  .support_vectors = KEPT(support_vectors, &svm_kernels), \
   .quantized = &quantized_kernels,                        \
   .integer = &ortlet_integer_##isa,                       \
   .probe = KEPT(probe, &probe_kernels),                   \

@@ -9,6 +9,7 @@
   X(abs, vf32_abs(a))                                                           \
   X(neg, -a)                                                                    \
   X(sqrt, vf32_sqrt(a))                                                         \
+  X(half_power, vf32_sqrt(vf32_select(a == -__builtin_inff(), -a, a + 0.0f)))   \
   X(reciprocal, 1.0f / a)                                                       \
   X(round, vf32_round(a))                                                       \
   X(exp, vf32_exp(a))                                                           \

@@ -89,6 +89,7 @@ static inline i64 integer_power(i64 base, i64 exponent) {
 /* Each float32 function of elementwise.inc, in double. */
 #define DOUBLE_FUNCTIONS(X)                                     \
   FROM_LIBRARY(X, sqrt)                                         \
+  X(half_power, f64, f64, sqrt(a == -INFINITY ? -a : a + 0))    \
   FROM_LIBRARY(X, floor)                                        \
   FROM_LIBRARY(X, ceil)                                         \
   FROM_LIBRARY(X, exp)                                          \

@@ -1,4 +1,4 @@
-/* The activations of recurrent layers that no other operator needs as one function. */
+/* The functions of recurrent layers that no other operator needs in one piece. */
 #ifndef ORTLET_UKERNELS_RECURRENT_H
 #define ORTLET_UKERNELS_RECURRENT_H
 
@@ -6,6 +6,7 @@
 
 struct ortlet_recurrent_kernels {
   ortlet_elementwise_kernel softsign, thresholded_relu;
+  ortlet_elementwise_kernel round_to_byte; /* to uint8 and back; the parameters are the scale and the zero point */
 };
 
 #endif

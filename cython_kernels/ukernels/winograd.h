@@ -3,7 +3,6 @@
 #ifndef ORTLET_UKERNELS_WINOGRAD_H
 #define ORTLET_UKERNELS_WINOGRAD_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* y = clamp(bias + the tile that the products stand for + residual, low, high), in NHWC. */
@@ -18,14 +17,19 @@ struct ortlet_winograd_output {
   float low, high;
 };
 
-/* All need at least a vector of channels. Those for outputs return whether the tile had a finite sum, before the bias.
- */
+/* A set of a tile's pixels has bit row * ORTLET_TILE_PITCH + column for each. */
+enum { ORTLET_TILE_PITCH = 4 };
+
+/* All need at least a vector of channels. The transforms mix a tile's pixels, so each takes on the rounding errors of
+ * the largest. Those for outputs return the pixels that are too small to bear that; all, if one is not finite. */
 struct ortlet_winograd_kernels {
   /* From pointers to the pixels of a patch, row by row, to [products][channels]. */
   void (*input)(size_t channels, const float **pixels, float *transformed);
-  bool (*output)(const struct ortlet_winograd_output *);
+  unsigned (*output)(const struct ortlet_winograd_output *);
   void (*line_input)(size_t channels, const float **pixels, float *transformed);
-  bool (*line_output)(const struct ortlet_winograd_output *);
+  unsigned (*line_output)(const struct ortlet_winograd_output *);
+  /* Makes the pixel at y + at from a sum for each channel, instead of from the products. */
+  void (*replace)(const struct ortlet_winograd_output *, size_t at, const float *sums);
 };
 
 #endif

@@ -1,6 +1,6 @@
 /* Toom-Cook matrices. Column j of an output matrix holds the powers of point j. Row j of an input matrix holds the
  * coefficients of the product of (x - p) over all other points p. The last point is infinity. The weights' matrix is
- * made from the same points in ops/convolution/winograd.py. */
+ * made from the same points in lowering/convolution/winograd.py. */
 
 /* Points 0, 1, -1. */
 static const float input_matrix_4[4][8] = {{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}};
@@ -29,12 +29,60 @@ static inline size_t whole_vector_at(size_t channel, size_t channels) {
   return channel + VF32_LANES <= channels ? channel : channels - VF32_LANES;
 }
 
-ALWAYS_INLINE void finish_pixel(const struct ortlet_winograd_output *p, size_t at, size_t channel, vf32 value,
-                                vf32 *total) {
-  *total += value;
+ALWAYS_INLINE void finish_pixel(const struct ortlet_winograd_output *p, size_t at, size_t channel, vf32 value) {
   if (p->bias != NULL) value += vf32_load(p->bias + channel);
   if (p->residual != NULL) value += vf32_load(p->residual + at + channel);
   vf32_store(p->y + at + channel, vf32_clamp(value, vf32_splat(p->low), vf32_splat(p->high)));
+}
+
+static void replace_pixel(const struct ortlet_winograd_output *p, size_t at, const float *sums) {
+  for (size_t c = 0; c < p->channels; c += VF32_LANES) {
+    const size_t channel = whole_vector_at(c, p->channels);
+    finish_pixel(p, at, channel, vf32_load(sums + channel));
+  }
+}
+
+/* A pixel's energy is the sum of its channels' squares, and it is swamped if the tile's mean is this many times more.
+ * The most seen in ResNet18, piper, PP-OCRv4 and magika is 16. */
+#define SWAMPING_RATIO 32.0f
+/* Where energies start, which keeps them clear of slow subnormal numbers and makes a tile of zeros even. */
+#define LEAST_ENERGY 0x1p-125f
+
+/* An outlier may meet only zero weights in this tile, and still be mixed in. So one product counts as a further pixel:
+ * that of point 1/2, or else 1, which all inner inputs reach. It has about a pixel's energy for each product. */
+#define WITNESS(points) ((points) - 3)
+
+/* Every comparison fails if the total is not finite. */
+__attribute__((noinline)) static unsigned judge_each_pixel(const float *energies, size_t rows, size_t columns, size_t pitch, float total) {
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t column = 0; column < columns; column++) total += energies[row * pitch + column];
+  }
+  unsigned swamped = 0;
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t column = 0; column < columns; column++) {
+      const int is_loud = energies[row * pitch + column] * (SWAMPING_RATIO * (int)(rows * columns)) > total;
+      swamped |= !is_loud << (row * ORTLET_TILE_PITCH + column);
+    }
+  }
+  return swamped;
+}
+
+/* No pixel has less than the least of each lane, which clears nearly every whole tile with one sum across lanes. */
+ALWAYS_INLINE unsigned swamped_pixels(const struct ortlet_winograd_output *p, const vf32 *energies, int count, int pitch,
+                                      vf32 witness) {
+  vf32 least[4], total[4];
+  UNROLL
+  for (int i = 0; i < count; i++) {
+    least[i % 4] = i < 4 ? energies[i] : vf32_at_most(least[i % 4], energies[i]);
+    total[i % 4] = i < 4 ? energies[i] : total[i % 4] + energies[i];
+  }
+  const vf32 floor = vf32_at_most(vf32_at_most(least[0], least[1]), vf32_at_most(least[2], least[3]));
+  const vf32 lead = floor * (SWAMPING_RATIO * count) - ((total[0] + total[1]) + (total[2] + total[3]) + witness);
+  if (vf32_sum(lead) > 0) return 0;
+  float sums[16];
+  UNROLL
+  for (int i = 0; i < count; i++) sums[i] = vf32_sum(energies[i]);
+  return judge_each_pixel(sums, p->rows, p->columns, pitch, vf32_sum(witness));
 }
 
 /* The coefficients are constants once this is inlined, so zeros and ones cost nothing. Every row above has a one. */
@@ -76,10 +124,13 @@ ALWAYS_INLINE void winograd_input(size_t channels, const float **pixels, float *
   }
 }
 
-ALWAYS_INLINE bool winograd_output(const struct ortlet_winograd_output *arguments, int tile, const float matrix[][8]) {
+ALWAYS_INLINE unsigned winograd_output(const struct ortlet_winograd_output *arguments, int tile,
+                                       const float matrix[][8]) {
   const struct ortlet_winograd_output p = *arguments; /* a copy, which stores to y cannot change */
   const int side = tile + 2;
-  vf32 total = vf32_zero();
+  vf32 energies[16], witness = vf32_splat(LEAST_ENERGY * side * side);
+  UNROLL
+  for (int i = 0; i < tile * tile; i++) energies[i] = vf32_splat(LEAST_ENERGY);
   for (size_t c = 0; c < p.channels; c += VF32_LANES) {
     const size_t channel = whole_vector_at(c, p.channels);
     const float *in = p.products + channel;
@@ -89,6 +140,7 @@ ALWAYS_INLINE bool winograd_output(const struct ortlet_winograd_output *argument
       vf32 terms[6];
       UNROLL
       for (int column = 0; column < side; column++, in += p.channels) terms[column] = vf32_load(in);
+      if (row == WITNESS(side)) witness = vf32_fma(terms[row], terms[row], witness);
       UNROLL
       for (int column = 0; column < tile; column++) halfway[column][row] = combine(matrix[column], terms, side);
     }
@@ -97,12 +149,13 @@ ALWAYS_INLINE bool winograd_output(const struct ortlet_winograd_output *argument
       UNROLL
       for (int column = 0; column < tile; column++) {
         if ((size_t)row >= p.rows || (size_t)column >= p.columns) continue;
-        finish_pixel(&p, row * p.row_stride + column * p.channels, channel, combine(matrix[row], halfway[column], side),
-                     &total);
+        const vf32 value = combine(matrix[row], halfway[column], side);
+        energies[row * tile + column] = vf32_fma(value, value, energies[row * tile + column]);
+        finish_pixel(&p, row * p.row_stride + column * p.channels, channel, value);
       }
     }
   }
-  return __builtin_isfinite(vf32_sum(total));
+  return swamped_pixels(&p, energies, tile * tile, tile, witness * (1.0f / (side * side)));
 }
 
 ALWAYS_INLINE void line_input(size_t channels, const float **pixels, float *transformed, int points,
@@ -118,20 +171,27 @@ ALWAYS_INLINE void line_input(size_t channels, const float **pixels, float *tran
   }
 }
 
-ALWAYS_INLINE bool line_output(const struct ortlet_winograd_output *arguments, int points, const float matrix[][8]) {
+ALWAYS_INLINE unsigned line_output(const struct ortlet_winograd_output *arguments, int points,
+                                   const float matrix[][8]) {
   const struct ortlet_winograd_output p = *arguments;
-  vf32 total = vf32_zero();
+  vf32 energies[4], witness = vf32_splat(LEAST_ENERGY * points);
+  UNROLL
+  for (int i = 0; i < 4; i++) energies[i] = vf32_splat(LEAST_ENERGY);
   for (size_t c = 0; c < p.channels; c += VF32_LANES) {
     const size_t channel = whole_vector_at(c, p.channels);
     vf32 terms[8];
     UNROLL
     for (int i = 0; i < points; i++) terms[i] = vf32_load(p.products + i * p.channels + channel);
+    witness = vf32_fma(terms[WITNESS(points)], terms[WITNESS(points)], witness);
     UNROLL
     for (size_t row = 0; row < 4; row++) {
-      if (row < p.rows) finish_pixel(&p, row * p.row_stride, channel, combine(matrix[row], terms, points), &total);
+      if (row >= p.rows) continue;
+      const vf32 value = combine(matrix[row], terms, points);
+      energies[row] = vf32_fma(value, value, energies[row]);
+      finish_pixel(&p, row * p.row_stride, channel, value);
     }
   }
-  return __builtin_isfinite(vf32_sum(total));
+  return swamped_pixels(&p, energies, 4, 1, witness * (1.0f / points));
 }
 
 static void winograd_input_2(size_t channels, const float **pixels, float *transformed) {
@@ -140,8 +200,12 @@ static void winograd_input_2(size_t channels, const float **pixels, float *trans
 static void winograd_input_4(size_t channels, const float **pixels, float *transformed) {
   winograd_input(channels, pixels, transformed, 6, input_matrix_6);
 }
-static bool winograd_output_2(const struct ortlet_winograd_output *p) { return winograd_output(p, 2, output_matrix_4); }
-static bool winograd_output_4(const struct ortlet_winograd_output *p) { return winograd_output(p, 4, output_matrix_6); }
+static unsigned winograd_output_2(const struct ortlet_winograd_output *p) {
+  return winograd_output(p, 2, output_matrix_4);
+}
+static unsigned winograd_output_4(const struct ortlet_winograd_output *p) {
+  return winograd_output(p, 4, output_matrix_6);
+}
 
 static void line_input_6(size_t channels, const float **pixels, float *transformed) {
   line_input(channels, pixels, transformed, 6, input_matrix_6);
@@ -149,12 +213,12 @@ static void line_input_6(size_t channels, const float **pixels, float *transform
 static void line_input_8(size_t channels, const float **pixels, float *transformed) {
   line_input(channels, pixels, transformed, 8, input_matrix_8);
 }
-static bool line_output_6(const struct ortlet_winograd_output *p) { return line_output(p, 6, output_matrix_6); }
-static bool line_output_8(const struct ortlet_winograd_output *p) { return line_output(p, 8, output_matrix_8); }
+static unsigned line_output_6(const struct ortlet_winograd_output *p) { return line_output(p, 6, output_matrix_6); }
+static unsigned line_output_8(const struct ortlet_winograd_output *p) { return line_output(p, 8, output_matrix_8); }
 
-#define WINOGRAD_KERNELS                                                  \
-  {                                                                       \
-    {winograd_input_2, winograd_output_2, line_input_6, line_output_6}, { \
-      winograd_input_4, winograd_output_4, line_input_8, line_output_8    \
-    }                                                                     \
+#define WINOGRAD_KERNELS                                                                 \
+  {                                                                                      \
+    {winograd_input_2, winograd_output_2, line_input_6, line_output_6, replace_pixel}, { \
+      winograd_input_4, winograd_output_4, line_input_8, line_output_8, replace_pixel    \
+    }                                                                                    \
   }

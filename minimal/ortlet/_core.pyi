@@ -159,6 +159,14 @@ class GemmStep(Step):
     def __init__(self, a: Tensor, w: Tensor, c: Tensor, depth_rank: int = 1) -> None: ...
 
 @final
+class DistanceStep(Step):
+    def __init__(self, x: Tensor, w: Tensor, y: Tensor) -> None: ...
+
+@final
+class PreciseDotStep(Step):
+    def __init__(self, a: Tensor, b: Tensor, y: Tensor) -> None: ...
+
+@final
 class GemvStep(Step):
     def __init__(self, x: Tensor, w: Tensor, y: Tensor) -> None: ...
 
@@ -273,6 +281,7 @@ class RecurrentStep(Step):
         reverses: list[bool],
         lengths: Tensor | None = None,
         extra: Tensor | None = None,
+        rounds_states: bool = False,
     ) -> None: ...
 
 def tree_modes(names: Sequence[str]) -> Tensor: ...

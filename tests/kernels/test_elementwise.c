@@ -106,6 +106,7 @@ TEST_EACH_SET(close_to_scalar) {
 #define REFERENCES(X)                                                                                  \
   X(abs, 0, 0, fabs(a))                                                                                \
   X(neg, 0, 0, -a)                                                                                     \
+  X(half_power, 0, 0, a == -INFINITY ? INFINITY : sqrt(a + 0))                                         \
   X(sqrt, 0, 0, sqrt(a))                                                                               \
   X(reciprocal, 0, 0, 1 / a)                                                                           \
   X(exp, 2, 2e-38, exp(a))                                                                             \

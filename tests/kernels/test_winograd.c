@@ -26,6 +26,12 @@ static void multiply_by_weights(struct patch patch, size_t channels, const float
   }
 }
 
+static unsigned whole_tile(size_t rows, size_t columns) {
+  unsigned pixels = 0;
+  for (size_t row = 0; row < rows; row++) pixels |= ((1u << columns) - 1) << (row * ORTLET_TILE_PITCH);
+  return pixels;
+}
+
 static void check_tile(const struct ortlet_winograd_kernels *transforms, struct patch patch, size_t channels,
                        size_t rows, size_t columns) {
   const size_t points = patch.height * patch.width, taps = patch.taps_down * patch.taps_across;
@@ -44,9 +50,9 @@ static void check_tile(const struct ortlet_winograd_kernels *transforms, struct 
   if (random_below(2)) p.residual = random_floats(size);
   p.low = PICK(float, -INFINITY, -0.5f);
   p.high = PICK(float, INFINITY, 0.75f);
-  bool (*const output)(const struct ortlet_winograd_output *) =
+  unsigned (*const output)(const struct ortlet_winograd_output *) =
       patch.width == 1 ? transforms->line_output : transforms->output;
-  EXPECT(output(&p));
+  output(&p);
 
   for (size_t i = 0; i < size; i++) {
     const size_t row = i / p.row_stride, column = i % p.row_stride / channels, channel = i % channels;
@@ -63,7 +69,52 @@ static void check_tile(const struct ortlet_winograd_kernels *transforms, struct 
   }
 
   products[random_below(channels)] = PICK(float, NAN, INFINITY, -INFINITY); /* it reaches the first output alone */
-  EXPECT(!output(&p));
+  EXPECT(output(&p) == whole_tile(rows, columns));
+
+  const float *sums = random_floats(channels);
+  const size_t at = size - channels;
+  transforms->replace(&p, at, sums);
+  for (size_t i = 0; i < channels; i++) {
+    const double sum = (double)sums[i] + (p.bias ? p.bias[i] : 0) + (p.residual ? p.residual[at + i] : 0);
+    expect_close(i, p.y[at + i], clamped(sum, p.low, p.high), 1e-6);
+  }
+}
+
+/* On an even image and with even weights, the outputs that an outlier swamps are just those that do not meet it. */
+static void check_outlier(const struct ortlet_winograd_kernels *transforms, struct patch patch, float outlier) {
+  enum { CHANNELS = 19 };
+  const size_t points = patch.height * patch.width, rows = patch.height + 1 - patch.taps_down,
+               columns = patch.width + 1 - patch.taps_across;
+  float w[9] = {1, 1, 1, 1, 1, 1, 1, 1, 1}, even[CHANNELS], uneven[CHANNELS], products[36 * CHANNELS], y[16 * CHANNELS];
+  for (size_t i = 0; i < CHANNELS; i++) even[i] = uneven[i] = 1;
+  for (size_t place = 0; place < points; place++) {
+    begin_case("%zu points, with %g at %zu", points, outlier, place);
+    const float *pixels[36];
+    for (size_t i = 0; i < points; i++) pixels[i] = i == place ? uneven : even;
+    uneven[(place + CHANNELS - 1) % CHANNELS] = 1, uneven[place % CHANNELS] = outlier;
+    (patch.width == 1 ? transforms->line_input : transforms->input)(CHANNELS, pixels, products);
+    multiply_by_weights(patch, CHANNELS, w, products);
+    const struct ortlet_winograd_output p = {CHANNELS, products, rows,
+                                             columns,  .y = y,   .row_stride = columns * CHANNELS};
+    unsigned apart = 0;
+    for (size_t row = 0; row < rows; row++) {
+      for (size_t column = 0; column < columns; column++) {
+        const bool meets =
+            place / patch.width - row < patch.taps_down && place % patch.width - column < patch.taps_across;
+        apart |= !meets << (row * ORTLET_TILE_PITCH + column);
+      }
+    }
+    EXPECT((patch.width == 1 ? transforms->line_output : transforms->output)(&p) == (outlier > 10 ? apart : 0));
+  }
+}
+
+TEST_EACH_SET(an_outlier_swamps_the_outputs_that_do_not_meet_it) {
+  for (float outlier = 10; outlier < 1e15f; outlier *= 1000) {
+    check_outlier(&kernels->winograd[0], (struct patch){4, 4, 3, 3}, outlier);
+    check_outlier(&kernels->winograd[1], (struct patch){6, 6, 3, 3}, outlier);
+    check_outlier(&kernels->winograd[0], (struct patch){6, 1, 3, 1}, outlier);
+    check_outlier(&kernels->winograd[1], (struct patch){8, 1, 5, 1}, outlier);
+  }
 }
 
 TEST_EACH_SET(every_partial_square) {

@@ -154,6 +154,57 @@ def test_winograd_keeps_infinity_and_nan_where_they_belong(monkeypatch, kernel, 
     assert ("Winograd" if side else "WinogradLine") in loaded.steps(feeds)
 
 
+def one_channel(x, value):
+    x[0, 5, 10::17, 9::13] = value
+
+
+def whole_pixels(x, value):
+    x[0, :, 11::17, 6::13] = value * np.tanh(x[0, :, 11::17, 6::13])
+
+
+def a_region(x, value):
+    x[0, :, 13:23, 7:18] = value * np.tanh(x[0, :, 13:23, 7:18]) / 16
+
+
+def among_zeros(x, value):
+    x[...] = 0
+    one_channel(x, value)
+
+
+def on_two_levels(x, value):
+    x[0, 3, 12::17, 10::13] = value**0.5
+    one_channel(x, value)
+
+
+@pytest.mark.parametrize(
+    ("op", "kernel", "attributes", "side"),
+    [
+        ("Conv", (3, 3), {"pads": [1] * 4}, 2),
+        ("Conv", (3, 3), {"pads": [1] * 4}, 4),
+        ("Conv", (3, 1), {}, 0),
+        ("Conv", (1, 5), {"dilations": [1, 2]}, 0),
+        ("Conv", (6, 1), {}, 0),  # this and the next leave a piece of the kernel part empty
+        ("Conv", (1, 7), {"pads": [0, 3, 0, 3]}, 0),
+        ("ConvTranspose", (6, 6), {"strides": [2, 2]}, 4),
+        ("ConvTranspose", (12, 1), {"strides": [4, 1]}, 0),
+    ],
+)
+@pytest.mark.parametrize("spoil", [one_channel, whole_pixels, a_region, among_zeros, on_two_levels])
+def test_winograd_keeps_an_outlier_to_its_windows(monkeypatch, op, kernel, attributes, side, spoil):
+    monkeypatch.setattr(winograd, "best_tile", lambda *_: side)
+    monkeypatch.setattr(winograd, "best_axis", lambda *_: kernel.index(max(kernel)))
+    clean, w = floats(1, 20, 41, 38), weights(20, 20, *kernel)
+    model, _ = make_model(op, [clean, w], **attributes)
+    alone, together = Loaded(model), Loaded(model, 3)
+    assert ("Winograd" if side else "WinogradLine") in alone.steps({"x0": clean})
+    for value in (1e3, 1e4, 1e8, 3e38):
+        spoil(x := clean.copy(), value)
+        (y,), (expected,) = alone.run({"x0": x}), run(op, [np.float64(x), Constant(np.float64(w.array))], **attributes)
+        (outliers,) = run(op, [np.float32(np.abs(x) > 6), np.ones_like(w.array)], **attributes)
+        assert np.abs(y - expected)[outliers == 0].max() <= (0 if spoil is among_zeros else 3e-5)
+        np.testing.assert_array_equal(together.run({"x0": x})[0], y)
+
+
 @pytest.mark.parametrize(
     ("kernel", "length", "attributes", "expected"),
     [

@@ -7,6 +7,7 @@ from onnx import helper
 from tests.ops.harness import Constant, assert_same, check, check_model, floats, make_graph_model, on_reference, run
 
 from ortlet.errors import InvalidArgument, Unsupported
+from ortlet.lowering.powers import CHEAP_POWERS
 
 FLOATS = [np.float32, np.float64, np.float16, bfloat16]
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
@@ -215,7 +216,6 @@ def test_a_comparison_and_its_cast_are_one_step():
     [
         ("Add", [floats(2), floats(3)], {}, "do not broadcast"),
         ("Less", [floats(2), np.int32([1, 2])], {}, "cannot combine"),
-        ("PRelu", [floats(2), floats(3, 2)], {}, "cannot be broadcast"),
         ("Gelu", [floats(2)], {"approximate": "sigmoid"}, "none or tanh"),
         ("SwiGLU", [floats(2), floats(1)], {}, "the gate has shape"),
         ("Mod", [floats(2), floats(2)], {"fmod": 2}, "0 or 1"),
@@ -239,3 +239,17 @@ def test_a_missing_bound_of_clip_is_the_largest_number(dtype, stored):
     for bounds in ([], [bound], [None, bound]):
         check("Clip", [x, *bounds])
     check("Clip", [x.astype(np.float32)], min=0.0, opset=10)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("exponent", CHEAP_POWERS)
+def test_cheap_powers_of_infinities_and_zeros(exponent, dtype):
+    x = np.array([-np.inf, np.inf, -0.0, 0.0, np.nan, -16, 1 / 16], dtype)
+    (y,) = run("Pow", [x, Constant(dtype(exponent))])
+    with np.errstate(all="ignore"):
+        expected = np.array([np.float64(base) ** np.float64(exponent) for base in x]).astype(dtype)
+    assert list(map(repr, y)) == list(map(repr, expected))
+
+
+def test_a_prelu_slope_broadcasts_its_input():
+    check("PRelu", [floats(3), floats(2, 1, seed=1)])

@@ -96,6 +96,27 @@ def test_support_vector_machines(kernel, sizes):
     check("SVMClassifier", x, prob_a=numbers(pairs, seed=3), prob_b=numbers(pairs, seed=4), **common)
 
 
+@pytest.mark.parametrize("kernel", ["RBF", "POLY"])
+@pytest.mark.parametrize("count", [1, 3, 40])
+def test_a_margin_of_zero_is_a_vote_for_the_second_class(kernel, count):
+    """The rows lie on the mirror between the first two classes, whose vectors come in different orders."""
+    x, left, shares = floats(50, 3) * np.float32([0, 1, 1]), floats(count, 3), np.abs(floats(count)) + 1
+    vectors = np.vstack([left, left[::-1] * np.float32([-1, 1, 1]), floats(1, 3) + 1])
+    labels, margins = run(
+        "SVMClassifier",
+        x,
+        kernel_type=kernel,
+        kernel_params=[0.3, 0.5, 2.0],
+        support_vectors=vectors.ravel().tolist(),
+        vectors_per_class=[count, count, 1],
+        coefficients=np.hstack([shares, -shares[::-1], 0, np.zeros(2 * count + 1)]).tolist(),
+        rho=[0.0, 1.0, 1.0],
+        classlabels_ints=[5, 6, 7],
+        outputs=2,
+    )
+    assert (labels.tolist(), margins[:, 0].tolist()) == ([6] * 50, [0] * 50)
+
+
 def test_distances_stay_accurate_when_features_are_not_scaled():
     vectors = floats(6, 4) * 1000
     attributes = {"kernel_type": "RBF", "kernel_params": [0.5, 0.0, 0.0], "support_vectors": vectors.ravel().tolist()}

@@ -8,13 +8,14 @@ from tests.ops.harness import (
     Loaded,
     assert_same,
     check,
+    check_model,
     floats,
     make_model,
     on_onnxruntime,
     on_reference,
     run,
 )
-from tests.ops.quantized import dequantized
+from tests.ops.quantized import centred, dynamically_quantized
 
 from ortlet import InferenceSession
 from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
@@ -187,36 +188,62 @@ def test_invalid(change, error, message):
         run(**layer("LSTM", **change))
 
 
-def quantized_lstm(x, w, r, bias, _, h, c, peepholes, w_scale, w_zero, r_scale, r_zero):
-    """In NumPy, since onnxruntime's integer sums saturate on some processors. A second direction is the reverse."""
+def quantized_lstm(ours, x, w, r, bias, lengths, h, c, peepholes, w_scale, w_zero, r_scale, r_zero):
+    """In NumPy, since onnxruntime's integer sums saturate on some processors. A second direction is the reverse.
+
+    Each step goes on from the state in `ours`, or a difference in the last bit could be rounded to a whole step.
+    """
+    lengths = np.full(x.shape[1], len(x)) if lengths is None else lengths
     y, h, c = np.zeros((len(x), *h.shape), np.float32), h.copy(), c.copy()
     for d in range(len(w)):
-        inputs = x @ dequantized(w[d], w_scale[d], w_zero[d]) + bias[d].reshape(2, -1).sum(0)
+        inputs = product_in_bytes(x[: lengths.max()], w[d], w_scale[d], w_zero[d]) + bias[d].reshape(2, -1).sum(0)
         peep_i, peep_o, peep_f = peepholes[d].reshape(3, -1)
-        for t in range(len(x))[:: -1 if d else 1]:
-            i, o, f, g = np.hsplit(inputs[t] + h[d] @ dequantized(r[d], r_scale[d], r_zero[d]), 4)
-            c[d] = sigmoid(f + peep_f * c[d]) * c[d] + sigmoid(i + peep_i * c[d]) * np.tanh(g)
-            y[t, d] = h[d] = sigmoid(o + peep_o * c[d]) * np.tanh(c[d])
+        for step in range(lengths.max()):
+            (rows,) = np.nonzero(step < lengths)
+            t = lengths[rows] - 1 - step if d else step
+            i, o, f, g = np.hsplit(inputs[t, rows] + product_in_bytes(h[d, rows], r[d], r_scale[d], r_zero[d]), 4)
+            c[d, rows] = sigmoid(f + peep_f * c[d, rows]) * c[d, rows] + sigmoid(i + peep_i * c[d, rows]) * np.tanh(g)
+            y[t, d, rows], h[d, rows] = sigmoid(o + peep_o * c[d, rows]) * np.tanh(c[d, rows]), ours[t, d, rows]
     return [y, h, c]
+
+
+def product_in_bytes(x, w, w_scale, w_zero):
+    x, x_scale, x_zero = dynamically_quantized(x)
+    return centred(x, x_zero) @ centred(w, w_zero) * (x_scale * w_scale)
 
 
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
+def dynamically_quantized_lstm(folder, case, **options):
+    source, feeds = make_model(**case)
+    source.graph.node[0].name = "lstm"  # the quantizer makes its names from it
+    quantize_dynamic(source, folder / "q.onnx", **options)
+    model = onnx.load(folder / "q.onnx")
+    assert [node.op_type for node in model.graph.node] == ["DynamicQuantizeLSTM"]
+    return model, feeds
+
+
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("direction", ["forward", "bidirectional"])
-def test_a_dynamically_quantized_lstm(direction, per_channel, tmp_path):
-    source, feeds = make_model(**layer("LSTM", direction=direction))
-    source.graph.node[0].name = "lstm"  # the quantizer makes its names from it
-    quantize_dynamic(source, tmp_path / "q.onnx", per_channel=per_channel)
-    quantized = onnx.load(tmp_path / "q.onnx")
-    (node,) = quantized.graph.node
-    assert node.op_type == "DynamicQuantizeLSTM"
-    values = feeds | {stored.name: onnx.numpy_helper.to_array(stored) for stored in quantized.graph.initializer}
-    data = convert_to_bytes(quantized)
-    assert_same(InferenceSession(data).run(None, feeds), quantized_lstm(*map(values.get, node.input)))
-    assert_same(onnxruntime_session(data).run(None, feeds), on_onnxruntime(quantized, feeds))
+@pytest.mark.parametrize("options", [{}, {"lengths": [2, 1, 3]}, {"batch": 50, "lengths": [1, 5, 2, 4, 3] * 10}])
+def test_a_dynamically_quantized_lstm(direction, per_channel, options, tmp_path):
+    case = layer("LSTM", direction=direction, **options)
+    case["inputs"][0][-1] *= 3  # which widens the range only if a sequence gets that far
+    model, feeds = dynamically_quantized_lstm(tmp_path, case, per_channel=per_channel)
+    values = feeds | {stored.name: onnx.numpy_helper.to_array(stored) for stored in model.graph.initializer}
+    data = convert_to_bytes(model)
+    results = InferenceSession(data).run(None, feeds)
+    assert_same(results, quantized_lstm(results[0], *map(values.get, model.graph.node[0].input)))
+    assert_same(onnxruntime_session(data).run(None, feeds), on_onnxruntime(model, feeds))
+
+
+def test_a_quantized_lstm_rounds_where_onnxruntime_does(tmp_path):
+    """With weights of 7 bits, whose sums cannot saturate, and one step, which rounds only what it is given."""
+    case = layer("LSTM", times=2, batch=30, lengths=[1] * 30, direction="bidirectional")
+    case["inputs"][0][-1] *= 3
+    check_model(*dynamically_quantized_lstm(tmp_path, case, reduce_range=True))
 
 
 def test_quantized_weights_with_scales_that_do_not_fit():

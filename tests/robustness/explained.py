@@ -2,7 +2,6 @@
 
 EXPLAINED = [
     # ONNX's specification forbids these graphs, though neither oracle checks. ortlet refuses them.
-    r"PRelu .*cannot be broadcast",  # only the slope may be
     r"NonMaxSuppression .*one number for each limit",
     r"ReverseSequence .*are not the first two",
     r"Attention .*qk_matmul_output_mode=(?![0-3];).*qk_matmul_output_mode from 0 to 3",

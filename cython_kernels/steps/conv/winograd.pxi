@@ -66,7 +66,7 @@ cdef class WinogradStep(Step):
 
     cdef WinogradInputStep input_phase
     cdef GemmStep product_phase
-    cdef Tensor products, plain
+    cdef Tensor products
     cdef Tiling tiling
     cdef Repair repair
     cdef bint keeps_tiles  # one thread takes a tile through all phases, instead of each taking a share of the weights
@@ -80,12 +80,12 @@ cdef class WinogradStep(Step):
                 "tiles of 2 or 4, and a vector of channels")
         cdef Py_ssize_t points = (side + 2) * (side + 2), inputs = x.extents[3], outputs = y.extents[3]
         cdef Py_ssize_t input_floats = checked_add(checked_multiply(points, inputs), TILE_GAP)
-        cdef Py_ssize_t product_floats = checked_add(checked_multiply(points, outputs), TILE_GAP)
+        self.repair = Repair(self, x, plain, 3, 1)
+        require(self.repair.taps == 9, self, "3x3 weights")
+        cdef Py_ssize_t product_floats = checked_add(max(checked_multiply(points, outputs), self.repair.room), TILE_GAP)
         self.tiling = Tiling(side, divide_up(y.extents[1], side), divide_up(y.extents[2], side), block)
         self.units = y.extents[0] * self.tiling.down * self.tiling.across
         require(block <= self.units, self, "no more tiles in a block than in all")
-        require(are_plain_weights(plain, outputs, inputs) and plain.extents[2] == 9, self, "plain 3x3 weights too")
-        self.plain, self.repair = plain, Repair(x.extents[1], x.extents[2], inputs, 3, 3, 1)
 
         self.scratch = dense_tensor(FLOAT, (block, checked_add(input_floats, product_floats)), None)
         transformed = self.scratch.strided((points, block, inputs), (inputs, input_floats, 1))
@@ -94,7 +94,7 @@ cdef class WinogradStep(Step):
         self.input_phase = WinogradInputStep.__new__(WinogradInputStep)
         self.input_phase.x, self.input_phase.output, self.input_phase.tiling = x, transformed, self.tiling
         self.input_phase.top, self.input_phase.left = top, left
-        self.input_phase.zeros = zeroed_storage(4 * inputs)
+        self.input_phase.zeros = self.repair.zeros
         self.product_phase = GemmStep(transformed, w, self.products)
         self.cost = self.product_phase.cost * self.units / block
         self.keeps_tiles = w.size <= FEW_WINOGRAD_WEIGHTS
@@ -124,18 +124,21 @@ cdef class WinogradStep(Step):
         cdef ortlet_winograd_output out
         cdef Py_ssize_t height = self.output.extents[1], width = self.output.extents[2]
         cdef Py_ssize_t channels = self.output.extents[3], side = self.tiling.side
-        cdef Py_ssize_t tile, top, left, corner, row, unfinished = -1
+        cdef Py_ssize_t tile, image, top, left, corner, row, unfinished = -1
+        cdef unsigned swamped
         out.channels, out.row_stride = channels, width * channels
         out.bias, out.low, out.high = floats(self.epilogue.bias, call), self.epilogue.low, self.epilogue.high
         for tile in range(start, stop):
             left = tile % self.tiling.across * side
             top = tile // self.tiling.across % self.tiling.down * side
-            corner = ((tile // self.tiling.across // self.tiling.down * height + top) * width + left) * channels
+            image = tile // self.tiling.across // self.tiling.down
+            corner = ((image * height + top) * width + left) * channels
             out.rows, out.columns = min(side, height - top), min(side, width - left)
             out.products = floats(self.products, call, tile % self.tiling.block * self.products.byte_strides[1] // 4)
             out.y, out.residual = floats(self.output, call, corner), floats(self.epilogue.residual, call, corner)
-            if not kernels.winograd[side // 4].output(&out):
-                self.redo(call, &out, tile, top, left)
+            swamped = kernels.winograd[side // 4].output(&out)
+            if swamped:
+                self.repair.redo(call, &out, swamped, image, top - self.input_phase.top, left - self.input_phase.left)
 
             if unfinished < 0:
                 unfinished = corner
@@ -144,13 +147,3 @@ cdef class WinogradStep(Step):
                     self.finish(call, frame, unfinished + row * out.row_stride,
                                 corner + out.columns * channels - unfinished)
                 unfinished = -1
-
-    cdef void redo(self, Call *call, ortlet_winograd_output *out, Py_ssize_t tile, Py_ssize_t top,
-                   Py_ssize_t left) noexcept nogil:
-        """The tile's transformed inputs have been used, so their place is free."""
-        cdef Py_ssize_t image = tile // self.tiling.across // self.tiling.down
-        repair_tile(&self.repair, out,
-                    floats(self.input_phase.x, call, image * (self.input_phase.x.byte_strides[0] // 4)),
-                    top - self.input_phase.top, left - self.input_phase.left, floats(self.plain, call),
-                    floats(self.scratch, call,
-                           tile % self.tiling.block * (self.input_phase.output.byte_strides[1] // 4)))

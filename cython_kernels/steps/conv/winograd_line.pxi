@@ -47,7 +47,7 @@ cdef class WinogradLineStep(Step):
 
     cdef LineInputStep input_phase
     cdef GemmStep product_phase
-    cdef Tensor products, plain
+    cdef Tensor products
     cdef Banding banding
     cdef Repair repair
     cdef bint keeps_tiles  # as in a WinogradStep, but from the products on, which need the next bands' inputs
@@ -60,13 +60,11 @@ cdef class WinogradLineStep(Step):
         cdef Py_ssize_t inputs = x.extents[2], outputs = y.extents[2]
         require(w.rank == 4 and w.extents[0] in (6, 8) and min(inputs, outputs) >= <Py_ssize_t>kernels.lanes
                 and w.extents[2] >= inputs and min(dilation, block) > 0, self, "6 or 8 points and a vector of channels")
-        require(are_plain_weights(plain, outputs, inputs), self, "plain weights too")
-        self.plain, self.repair = plain, Repair(x.extents[1], 1, inputs, plain.extents[2], 1, dilation)
+        self.repair = Repair(self, x, plain, 1, dilation)
         cdef Py_ssize_t points = w.extents[0], pieces = w.extents[2] // inputs, reach = checked_add(block, pieces - 1)
         cdef Py_ssize_t tiles = checked_multiply(block, dilation), input_tiles = checked_multiply(reach, dilation)
         cdef Py_ssize_t input_floats = checked_add(checked_multiply(points, inputs), TILE_GAP)
-        cdef Py_ssize_t product_floats = checked_add(max(checked_multiply(points, outputs), plain.size // outputs),
-                                                     TILE_GAP)
+        cdef Py_ssize_t product_floats = checked_add(max(checked_multiply(points, outputs), self.repair.room), TILE_GAP)
         self.banding = Banding(points, dilation, block, divide_up(y.extents[1], checked_multiply(tiles, LINE_OUTPUTS)))
 
         self.scratch = dense_tensor(FLOAT, (input_tiles, checked_add(input_floats, product_floats)), None)
@@ -75,7 +73,7 @@ cdef class WinogradLineStep(Step):
         self.products = self.scratch.strided((points, tiles, outputs), (outputs, product_floats, 1),
                                              input_tiles * input_floats)
         self.input_phase = LineInputStep.__new__(LineInputStep)
-        self.input_phase.x, self.input_phase.zeros = x, zeroed_storage(4 * inputs)
+        self.input_phase.x, self.input_phase.zeros = x, self.repair.zeros
         self.input_phase.output = self.scratch.strided((points, input_tiles, inputs), (inputs, input_floats, 1))
         self.input_phase.banding, self.input_phase.reach = self.banding, reach
         self.input_phase.padding = to_extent(padding)
@@ -108,6 +106,7 @@ cdef class WinogradLineStep(Step):
         cdef Py_ssize_t block = start // banding.block, band_pixels = LINE_OUTPUTS * banding.dilation
         cdef Py_ssize_t sequence = block // banding.blocks * length * channels
         cdef Py_ssize_t first = block % banding.blocks * banding.block * band_pixels, band, phase, pixel
+        cdef unsigned swamped
         out.channels, out.columns, out.row_stride = channels, 1, banding.dilation * channels
         out.bias, out.low, out.high = floats(self.epilogue.bias, call), self.epilogue.low, self.epilogue.high
         start, stop = start - block * banding.block, stop - block * banding.block
@@ -121,13 +120,8 @@ cdef class WinogradLineStep(Step):
                                       (band * banding.dilation + phase) * (self.products.byte_strides[1] // 4))
                 out.y = floats(self.output, call, sequence + pixel * channels)
                 out.residual = floats(self.epilogue.residual, call, sequence + pixel * channels)
-                if not kernels.winograd[banding.points // 8].line_output(&out):
-                    self.redo(call, &out, block // banding.blocks, pixel)
+                swamped = kernels.winograd[banding.points // 8].line_output(&out)
+                if swamped:
+                    self.repair.redo(call, &out, swamped, block // banding.blocks, pixel - self.input_phase.padding, 0)
         start, stop = min(first + start * band_pixels, length), min(first + stop * band_pixels, length)
         self.finish(call, frame, sequence + start * channels, (stop - start) * channels)
-
-    cdef void redo(self, Call *call, ortlet_winograd_output *out, Py_ssize_t sequence, Py_ssize_t pixel) noexcept nogil:
-        """Patches go where the tile's products were, which is large enough. Another thread may need its inputs yet."""
-        repair_tile(&self.repair, out,
-                    floats(self.input_phase.x, call, sequence * (self.input_phase.x.byte_strides[0] // 4)),
-                    pixel - self.input_phase.padding, 0, floats(self.plain, call), <float *>out.products)

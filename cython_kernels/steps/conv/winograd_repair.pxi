@@ -1,49 +1,72 @@
-# Winograd's transforms mix all the pixels of a tile, so one infinity or NaN would spoil outputs that never meet it.
-# Such a tile is made again, by the definition of a convolution.
+# Winograd's transforms mix all the pixels of a tile, so an outlier, an infinity or a NaN would spoil outputs that never
+# meet it. The kernels name those outputs, and they are made again by the definition of a convolution.
 
-cdef struct Repair:
-    Py_ssize_t height, width, channels  # of an input image; a sequence is one column
-    Py_ssize_t taps_down, taps_across
-    Py_ssize_t dilation  # downwards, between taps and between the rows of a tile
-
-
-cdef void repair_tile(const Repair *shape, const ortlet_winograd_output *out, const float *image, Py_ssize_t top,
-                      Py_ssize_t left, const float *w, float *patch) noexcept nogil:
-    """`w` is as in ONNX, and `patch` has room for what one output channel has of it."""
-    cdef Py_ssize_t row, column, at, i, depth = shape.channels * shape.taps_down * shape.taps_across
-    cdef bint has_nan
-    cdef float value
-    for row in range(<Py_ssize_t>out.rows):
-        for column in range(<Py_ssize_t>out.columns):
-            at = row * out.row_stride + column * out.channels
-            has_nan = gather_patch(shape, image, top + row * shape.dilation, left + column, patch)
-            if not has_nan:  # which keeps wide areas of missing data cheap
-                kernels.gemv(out.channels, depth, patch, w, out.y + at)
-            for i in range(<Py_ssize_t>out.channels):
-                value = NAN if has_nan else out.y[at + i]
-                if out.bias != NULL:
-                    value += out.bias[i]
-                if out.residual != NULL:
-                    value += out.residual[at + i]
-                value = out.low if value < out.low else value
-                out.y[at + i] = out.high if value > out.high else value
+cdef enum Patch:
+    ORDINARY_PATCH
+    ZERO_PATCH  # this and the next need no product, which keeps blank areas and missing data cheap
+    NAN_PATCH
 
 
-cdef bint gather_patch(const Repair *shape, const float *image, Py_ssize_t top, Py_ssize_t left,
-                       float *patch) noexcept nogil:
-    """Copies it in the order of the weights, and says whether it holds a NaN."""
-    cdef Py_ssize_t tap, row, column, channel, taps = shape.taps_down * shape.taps_across
-    cdef bint inside, has_nan = False
-    cdef float value
-    for tap in range(taps):
-        row, column = top + tap // shape.taps_across * shape.dilation, left + tap % shape.taps_across
-        inside = 0 <= row < shape.height and 0 <= column < shape.width
-        for channel in range(shape.channels):
-            value = image[(row * shape.width + column) * shape.channels + channel] if inside else 0
-            patch[channel * taps + tap] = value
-            has_nan |= value != value
-    return has_nan
+@cython.final
+cdef class Repair:
+    """For images x[batch, height, width, inputs] and weights w[outputs, inputs, taps]. A sequence is one column."""
 
+    cdef Tensor x, w
+    cdef Storage zeros  # stands for every pixel of padding
+    cdef Py_ssize_t height, width, inputs, taps, taps_across
+    cdef Py_ssize_t dilation  # downwards, between taps and between the rows of a tile
+    cdef Py_ssize_t room  # the floats that it needs in the place of a tile's products
 
-cdef inline bint are_plain_weights(Tensor w, Py_ssize_t outputs, Py_ssize_t inputs) noexcept:
-    return is_dense(w, FLOAT, 3) and w.extents[0] == outputs and w.extents[1] == inputs and w.size > 0
+    def __init__(self, Step step, Tensor x, Tensor w, Py_ssize_t taps_across, Py_ssize_t dilation):
+        cdef Py_ssize_t outputs = step.output.extents[step.output.rank - 1]
+        self.height, self.width, self.inputs = x.extents[1], x.extents[2] if x.rank == 4 else 1, x.extents[x.rank - 1]
+        require(is_dense(w, FLOAT, 3) and w.extents[0] == outputs and w.extents[1] == self.inputs and w.size > 0, step,
+                "plain weights too")
+        self.x, self.w, self.zeros = x, w, zeroed_storage(4 * self.inputs)
+        self.taps, self.taps_across, self.dilation = w.extents[2], taps_across, dilation
+        self.room = checked_add(outputs, self.inputs * self.taps)
+
+    cdef void redo(self, Call *call, const ortlet_winograd_output *out, unsigned pixels, Py_ssize_t image,
+                   Py_ssize_t top, Py_ssize_t left) noexcept nogil:
+        """Some pixels of a tile, whose first window starts at `top` and `left`."""
+        cdef const float *x = floats(self.x, call, image * self.height * self.width * self.inputs)
+        cdef float *sums = <float *>out.products
+        cdef float *patch = sums + out.channels
+        cdef Py_ssize_t row, column, i
+        cdef Patch kind
+        for row in range(<Py_ssize_t>out.rows):
+            for column in range(<Py_ssize_t>out.columns):
+                if not pixels >> (row * ORTLET_TILE_PITCH + column) & 1:
+                    continue
+                kind = self.gather(x, top + row * self.dilation, left + column, patch)
+                if kind == ORDINARY_PATCH:
+                    kernels.gemv(out.channels, self.inputs * self.taps, patch, floats(self.w, call), sums)
+                elif kind == ZERO_PATCH:
+                    memset(sums, 0, 4 * out.channels)
+                else:
+                    for i in range(<Py_ssize_t>out.channels):
+                        sums[i] = NAN
+                kernels.winograd[0].replace(out, row * out.row_stride + column * out.channels, sums)
+
+    cdef Patch gather(self, const float *x, Py_ssize_t top, Py_ssize_t left, float *patch) noexcept nogil:
+        """Copies an ordinary patch, in the order of the weights."""
+        cdef Py_ssize_t tap, channel
+        cdef const float *pixel
+        for tap in range(self.taps):
+            if memcmp(self.pixel_at(x, top, left, tap), self.zeros.data, 4 * self.inputs):
+                break
+        else:
+            return ZERO_PATCH
+        for tap in range(self.taps):
+            pixel = self.pixel_at(x, top, left, tap)
+            for channel in range(self.inputs):
+                if pixel[channel] != pixel[channel]:
+                    return NAN_PATCH
+                patch[channel * self.taps + tap] = pixel[channel]
+        return ORDINARY_PATCH
+
+    cdef const float *pixel_at(self, const float *x, Py_ssize_t top, Py_ssize_t left, Py_ssize_t tap) noexcept nogil:
+        cdef Py_ssize_t row = top + tap // self.taps_across * self.dilation, column = left + tap % self.taps_across
+        if 0 <= row < self.height and 0 <= column < self.width:
+            return x + (row * self.width + column) * self.inputs
+        return <const float *>self.zeros.data

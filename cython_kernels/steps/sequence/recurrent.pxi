@@ -1,8 +1,10 @@
 # Recurrent layers. A time step is a matrix product and a few elementwise functions, whose kernels it borrows.
 
+from libc.math cimport rintf
+
 cdef extern from "ukernels/recurrent.h" nogil:
     struct ortlet_recurrent_kernels:
-        ortlet_elementwise_kernel softsign, thresholded_relu
+        ortlet_elementwise_kernel softsign, thresholded_relu, round_to_byte
 
 cdef enum:
     RECURRENT_BLOCK_ROWS = 24  # sequences that share one pass over the weights
@@ -62,18 +64,20 @@ cdef class RecurrentStep(Step):
     batch, time, hidden]. `first` and `last` are the states h and, for an LSTM, c: [direction, batch, hidden]. `weights`
     are in panels; a GRU's are in two parts, for z and r and for the candidate. `extra`[direction, n, hidden] is an
     LSTM's three peepholes, or the bias inside a linear GRU's reset. Each direction has its activations, each of which
-    is a list of elementwise functions with their parameters.
+    is a list of elementwise functions with their parameters. With `rounds_states`, an LSTM multiplies its weights by
+    what DynamicQuantizeLinear leaves of the whole batch's h.
     """
 
     cdef Cell cell
     cdef Tensor x, lengths, weights, candidate_weights, extra, first_h, first_c, h, c
-    cdef Py_ssize_t batch, times, hidden, gate_floats, row_floats, blocks
+    cdef Py_ssize_t batch, times, hidden, gate_floats, row_floats, block_rows, blocks
+    cdef bint rounds_states
     cdef bint reverses[2]
     cdef Activation activations[2][3]
     cdef ortlet_elementwise_kernel add, subtract, multiply
 
     def __init__(self, str cell, Tensor x not None, Tensor y not None, list first, list last, list weights,
-                 list activations, list reverses, Tensor lengths=None, Tensor extra=None):
+                 list activations, list reverses, Tensor lengths=None, Tensor extra=None, bint rounds_states=False):
         cdef Py_ssize_t i, j
         self.connect([x, lengths, extra, *first, *weights], [y, *last])
         self.cell = <Cell><int>("RNN", "GRU", "linear GRU", "LSTM", "coupled LSTM").index(cell)
@@ -105,7 +109,9 @@ cdef class RecurrentStep(Step):
                 self.read_activation(&self.activations[i][j], activations[i][j])
         self.row_floats = round_up(checked_add(self.gate_floats, self.hidden), 16)  # the gates, and a spare vector
         self.scratch = dense_tensor(FLOAT, (directions, self.batch, self.row_floats), None)
-        self.blocks = divide_up(self.batch, RECURRENT_BLOCK_ROWS)
+        require(gates == 4 or not rounds_states, self, "an LSTM to round the states of")
+        self.rounds_states, self.block_rows = rounds_states, max(rounds_states * self.batch, RECURRENT_BLOCK_ROWS)
+        self.blocks = divide_up(self.batch, self.block_rows)
         self.units, self.cost = directions * self.blocks, <double>x.size * (self.hidden + 32)
 
     cdef int check_panels(self, Tensor w, Py_ssize_t columns) except -1:
@@ -127,40 +133,71 @@ cdef class RecurrentStep(Step):
     cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t unit, row
         for unit in range(start, stop):
-            row = unit % self.blocks * RECURRENT_BLOCK_ROWS
-            self.run_block(call, unit // self.blocks, row, min(row + RECURRENT_BLOCK_ROWS, self.batch))
+            row = unit % self.blocks * self.block_rows
+            self.run_block(call, unit // self.blocks, row, min(row + self.block_rows, self.batch))
 
     cdef void run_block(self, Call *call, Py_ssize_t direction, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef Py_ssize_t lengths[RECURRENT_BLOCK_ROWS]
-        cdef Py_ssize_t i, row, time, length, nbytes = self.hidden * 4
-        cdef Sequences live
+        cdef Py_ssize_t row, time, length
         for row in range(start, stop):
-            length = self.times if self.lengths is None else (<int32_t *>address(self.lengths, call))[row]
+            length = self.length_of(call, row)
             if not 0 <= length <= self.times:
                 report_fault(call, "a sequence length of {} is not between 0 and {}", length, self.times)
                 return
-            lengths[row - start] = length
             self.begin_state(call, self.first_h, self.h, direction, row, length)
             if self.c is not None:
                 self.begin_state(call, self.first_c, self.c, direction, row, length)
-
-        live.direction, live.gates = direction, vector_at(self.scratch, call, direction, start)
         for time in range(self.times):
-            live.count, live.backwards = 0, time & 1  # the weights that were read last are the likeliest to be cached
-            for row in range(start, stop):
-                length, i = lengths[row - start], live.count
-                if time >= length:
-                    memset(self.at_time(self.output, call, direction, row, time), 0, nbytes)
-                    continue
-                live.rows[i], live.times[i] = row, length - 1 - time if self.reverses[direction] else time
-                live.inputs[i] = self.at_time(self.x, call, direction, row, live.times[i])
-                live.states[i] = vector_at(self.h, call, direction, row)
-                memcpy(live.gates + i * self.row_floats, live.inputs[i], self.gate_floats * 4)
-                live.count += 1
-            if live.count:
-                self.advance(call, &live)
-            for i in range(live.count):
-                memcpy(self.at_time(self.output, call, direction, live.rows[i], live.times[i]), live.states[i], nbytes)
+            if self.rounds_states:
+                self.round_states(call, direction, time)
+            row = start
+            while row < stop:
+                self.run_rows(call, direction, time, row, min(row + RECURRENT_BLOCK_ROWS, stop))
+                row += RECURRENT_BLOCK_ROWS
+
+    cdef inline Py_ssize_t length_of(self, Call *call, Py_ssize_t row) noexcept nogil:
+        return self.times if self.lengths is None else (<int32_t *>address(self.lengths, call))[row]
+
+    cdef void run_rows(self, Call *call, Py_ssize_t direction, Py_ssize_t time, Py_ssize_t start,
+                       Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t i, row, length, nbytes = self.hidden * 4
+        cdef const float *rounded[RECURRENT_BLOCK_ROWS]
+        cdef Sequences live
+        live.direction, live.gates = direction, vector_at(self.scratch, call, direction, start)
+        live.count, live.backwards = 0, time & 1  # the weights that were read last are the likeliest to be cached
+        for row in range(start, stop):
+            length, i = min(self.length_of(call, row), self.times), live.count  # the caller may have changed it since
+            if time >= length:
+                memset(self.at_time(self.output, call, direction, row, time), 0, nbytes)
+                continue
+            live.rows[i], live.times[i] = row, length - 1 - time if self.reverses[direction] else time
+            live.inputs[i] = self.at_time(self.x, call, direction, row, live.times[i])
+            live.states[i], rounded[i] = vector_at(self.h, call, direction, row), self.spare_of(call, direction, row)
+            memcpy(live.gates + i * self.row_floats, live.inputs[i], self.gate_floats * 4)
+            live.count += 1
+        if live.count:
+            self.advance(call, &live, &rounded[0] if self.rounds_states else &live.states[0])
+        for i in range(live.count):
+            memcpy(self.at_time(self.output, call, direction, live.rows[i], live.times[i]), live.states[i], nbytes)
+
+    cdef inline float *spare_of(self, Call *call, Py_ssize_t direction, Py_ssize_t row) noexcept nogil:
+        return vector_at(self.scratch, call, direction, row) + self.gate_floats
+
+    cdef void round_states(self, Call *call, Py_ssize_t direction, Py_ssize_t time) noexcept nogil:
+        """Into the spare vectors. Sequences that have ended take no part in the range."""
+        cdef Py_ssize_t i, row
+        cdef const float *h
+        cdef float low = 0, high = 0, levels = 255
+        cdef float parameters[2]
+        for row in range(self.batch):
+            h = vector_at(self.h, call, direction, row)
+            for i in range(self.hidden if time < self.length_of(call, row) else 0):
+                low, high = min(low, h[i]), max(high, h[i])
+        parameters[0] = (high - low) / levels if high > low else 1
+        parameters[1] = rintf(-low / parameters[0])
+        for row in range(self.batch):
+            h = vector_at(self.h, call, direction, row)
+            call_kernel(kernels.recurrent.round_to_byte, self.hidden, h, h, self.spare_of(call, direction, row),
+                        parameters)
 
     cdef inline float *at_time(self, Tensor tensor, Call *call, Py_ssize_t direction, Py_ssize_t row,
                                Py_ssize_t time) noexcept nogil:
@@ -174,12 +211,12 @@ cdef class RecurrentStep(Step):
         else:
             memset(vector_at(state, call, direction, row), 0, self.hidden * 4)
 
-    cdef void advance(self, Call *call, Sequences *live) noexcept nogil:
+    cdef void advance(self, Call *call, Sequences *live, const float **factors) noexcept nogil:
         cdef Py_ssize_t i
         if self.candidate_weights is not None:
             self.advance_gru(call, live)
             return
-        self.accumulate(call, live, live.states, self.weights, 0, self.gate_floats)
+        self.accumulate(call, live, factors, self.weights, 0, self.gate_floats)
         for i in range(live.count):
             if self.cell == PLAIN_CELL:
                 activate_row(&self.activations[live.direction][0], self.hidden, live.gates + i * self.row_floats,

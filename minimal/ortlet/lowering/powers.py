@@ -18,17 +18,18 @@ def square(plan: Plan, x: Tensor) -> Tensor:
 
 
 def _three_quarters_power(plan: Plan, x: Tensor) -> Tensor:
-    root = plan.map("sqrt", x)
+    root = plan.map("half_power", x)
     return plan.map("mul", root, plan.map("sqrt", root))
 
 
+# half_power is a square root that treats -0 and minus infinity as pow does.
 CHEAP_POWERS: dict[float, Callable[[Plan, Tensor], Tensor]] = {
     1: lambda plan, x: x,
     2: square,
     3: lambda plan, x: plan.map("mul", square(plan, x), x),
     4: lambda plan, x: square(plan, square(plan, x)),
     -1: lambda plan, x: plan.map("reciprocal", x),
-    0.5: lambda plan, x: plan.map("sqrt", x),
-    -0.5: lambda plan, x: plan.map("reciprocal", plan.map("sqrt", x)),
+    0.5: lambda plan, x: plan.map("half_power", x),
+    -0.5: lambda plan, x: plan.map("reciprocal", plan.map("half_power", x)),
     0.75: _three_quarters_power,  # LRN's
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ortlet._core import Tensor
+from ortlet._core import QuantizationRangeStep, Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT, INT32, DType
 from ortlet.errors import InvalidArgument
 from ortlet.plan.builder import Plan
@@ -43,6 +43,13 @@ def quantize(plan: Plan, x: Tensor, scale: Tensor, zero: Tensor, saturate: bool 
     low = -(1 << dtype.bits - 1) if dtype.kind == "i" else 0
     x = plan.map("add", plan.map("round", x), plan.cast(zero, FLOAT))
     return plan.cast(plan.map("clamp", x, p=low, q=low + 2**dtype.bits - 1), dtype)
+
+
+def quantize_dynamically(plan: Plan, x: Tensor) -> list[Tensor]:
+    """float32 as uint8, with the scale and the zero point that cover its range."""
+    scale, zero = plan.empty(FLOAT, ()), plan.empty(UINT8, ())
+    plan.add(QuantizationRangeStep(x if x.is_contiguous else plan.contiguous(x.permute(*x.order)), scale, zero))
+    return [plan.map("quantize", x, scale, zero), scale, zero]
 
 
 def dequantize(plan: Plan, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:

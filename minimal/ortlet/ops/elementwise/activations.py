@@ -33,7 +33,7 @@ operator("Tanh", since=6)(tanh)
 
 @operator("PRelu", since=7)
 def prelu(plan: Plan, x: Tensor, slope: Tensor) -> Tensor:
-    return plan.map("prelu", x, slope.broadcast_to(x.shape))
+    return plan.map("prelu", x, slope)
 
 
 operator("ThresholdedRelu", since=10)(thresholded_relu)

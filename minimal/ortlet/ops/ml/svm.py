@@ -6,23 +6,21 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, combinations
 from operator import mul
 
-from ortlet._core import Tensor
+from ortlet._core import DistanceStep, PreciseDotStep, Tensor
 from ortlet.base.dtype import BOOL, FLOAT, INT64
 from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.lowering.gathering import take
 from ortlet.lowering.joins import concat
 from ortlet.lowering.powers import power
 from ortlet.lowering.products.matrices import gemm
-from ortlet.lowering.reduction import mean, reduce, total
+from ortlet.lowering.products.packing import pack, vector_shape
+from ortlet.lowering.reduction import total
 from ortlet.ops.ml.linear import linear_scores
 from ortlet.ops.ml.scores import best_labels, find_transform, two_sided
 from ortlet.ops.ml.tables import as_rows, label_vector, matrix, one_of, vector
 from ortlet.plan.builder import Plan
 from ortlet.plan.prepared import Lowering, Prepared
 from ortlet.plan.registry import operator
-
-# Distances by way of a product lose about 1e-7 of the squared lengths, and gamma carries that into the exponent.
-_LARGEST_SAFE_EXPONENT = 100
 
 
 def _kernel(
@@ -38,7 +36,7 @@ def _kernel(
         if x.shape[1] != vectors.shape[1]:
             raise InvalidArgument(f"it takes {vectors.shape[1]} features, but a row has {x.shape[1]}")
         if name == "RBF":
-            return plan.map("exp", plan.map("mul", _squared_distances(plan, x, vectors, gamma), -gamma))
+            return plan.map("exp", plan.map("mul", _squared_distances(plan, x, vectors), -gamma))
         products = gemm(plan, x, vectors, transB=1)
         if name == "LINEAR":
             return products
@@ -48,23 +46,12 @@ def _kernel(
     return lower
 
 
-def _squared_distances(plan: Plan, x: Tensor, vectors: Tensor, gamma: float) -> Tensor:
-    centre, centred, lengths, longest = plan.prepack(_centred, (vectors,))
-    if gamma * longest.values()[0] > _LARGEST_SAFE_EXPONENT:
-        return _squared_lengths(plan, plan.map("sub", x.reshape(x.shape[0], 1, x.shape[1]), vectors)).select(2, 0)
-    x = plan.map("sub", x, centre)
-    return plan.map("add", gemm(plan, x, centred, lengths.select(1, 0), alpha=-2, transB=1), _squared_lengths(plan, x))
-
-
-def _centred(plan: Plan, vectors: Tensor) -> tuple[Tensor, ...]:
-    centre = mean(plan, vectors, [0])
-    centred = plan.map("sub", vectors, centre)
-    lengths = _squared_lengths(plan, centred)
-    return centre, centred, lengths, reduce(plan, "max", lengths, [0])
-
-
-def _squared_lengths(plan: Plan, x: Tensor) -> Tensor:
-    return total(plan, plan.map("mul", x, x), [x.rank - 1])
+def _squared_distances(plan: Plan, x: Tensor, vectors: Tensor) -> Tensor:
+    """From the differences. By way of a product, two equal distances would be rounded differently."""
+    panels = plan.prepack(pack, (vectors.permute(1, 0),), 1, 2 * vector_shape()[0])
+    y = plan.empty(FLOAT, (x.shape[0], panels.shape[0] * panels.shape[2]))
+    plan.add(DistanceStep(plan.contiguous(x), panels, y))
+    return y.slice(1, 0, vectors.shape[0])
 
 
 @operator("ai.onnx.ml.SVMRegressor")
@@ -156,9 +143,9 @@ class _Contest:
 
     def margins(self, plan: Plan, likeness: Tensor) -> Tensor:
         """By which the first of each pair wins."""
-        parts = [
-            gemm(plan, likeness.slice(1, *span), self.coefficients.slice(1, *span), transB=1) for span in self.spans
-        ]
+        parts = [plan.empty(FLOAT, (likeness.shape[0], self.coefficients.shape[0])) for _ in self.spans]
+        for span, part in zip(self.spans, parts):
+            plan.add(PreciseDotStep(plan.contiguous(likeness).slice(1, *span), self.coefficients.slice(1, *span), part))
         shares = concat(plan, *parts, axis=1)
         return plan.map("add", plan.map("add", *[take(plan, shares, side, 1) for side in self.seats]), self.rho)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ortlet._core import QuantizationRangeStep, Tensor
+from ortlet._core import Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT, DType
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
@@ -13,6 +13,7 @@ from ortlet.lowering.quantization import (
     UINT8,
     dequantize,
     quantize,
+    quantize_dynamically,
     zero_point,
 )
 from ortlet.plan.builder import Plan
@@ -95,6 +96,4 @@ def _by_granularity(
 def dynamic_quantize_linear(plan: Plan, x: Tensor) -> list[Tensor]:
     if x.dtype is not FLOAT:
         raise InvalidArgument(f"it takes float, not {x.dtype}")
-    scale, zero = plan.empty(FLOAT, ()), plan.empty(UINT8, ())
-    plan.add(QuantizationRangeStep(x if x.is_contiguous else plan.contiguous(x.permute(*x.order)), scale, zero))
-    return [plan.map("quantize", x, scale, zero), scale, zero]
+    return quantize_dynamically(plan, x)

@@ -69,6 +69,7 @@ def _layer(
     direction: str = "forward",
     hidden_size: int | None = None,
     layout: int = 0,
+    rounds_states: bool = False,
 ) -> list[Tensor]:
     if x.dtype.kind != "f":
         raise Unsupported(f"there is no recurrent layer of {x.dtype}")
@@ -131,6 +132,7 @@ def _layer(
             reverses,
             None if lengths is None else plan.contiguous(plan.cast(lengths, INT32)),
             extra,
+            rounds_states,
         )
     )
     return [plan.cast(result, x.dtype) for result in (y if layout else y.permute(0, 2, 1, 3), *last)]

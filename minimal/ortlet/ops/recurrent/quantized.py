@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ortlet._core import Tensor
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import InvalidArgument
-from ortlet.lowering.quantization import dequantize
+from ortlet.lowering.quantization import dequantize, quantize_dynamically
+from ortlet.lowering.reduction import reduce
 from ortlet.ops.recurrent.layers import lstm
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
@@ -29,9 +31,15 @@ def dynamic_quantize_lstm(
     r_zero: Tensor,
     **attributes: Any,
 ) -> Any:
-    """Runs in float: onnxruntime also rounds the input and each state to bytes, which only loses accuracy."""
+    """The input and each state are rounded to bytes. Their products with the weights are then taken in float."""
+    if x.dtype is not FLOAT or x.rank != 3:
+        raise InvalidArgument(f"X must be of float and have three axes, but is {x}")
     w, r = plan.prepack(_float_weights, (w, w_scale, w_zero)), plan.prepack(_float_weights, (r, r_scale, r_zero))
-    return lstm(plan, x, w, r, bias, lengths, h, c, peepholes, **attributes)
+    if lengths is not None and lengths.size:  # the range is that of the times that some sequence reaches
+        times = plan.constant(lengths.dtype, (x.shape[0], 1, 1), range(x.shape[0]))
+        x = plan.map("where", plan.map("less", times, reduce(plan, "max", lengths, range(lengths.rank))), x, 0)
+    x = dequantize(plan, *quantize_dynamically(plan, x))
+    return lstm(plan, x, w, r, bias, lengths, h, c, peepholes, rounds_states=True, **attributes)
 
 
 def _float_weights(plan: Plan, weights: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
