@@ -22,8 +22,6 @@ REFUSED = {
     ),
     # GGUF's 27 block formats and their codebooks are not written.
     "does not have: DequantizePacked": _tests("dequantizepacked_", "empty iq4_nl_float16 mxfp4 q4_0 q5_1"),
-    # It counts the overhang of ceil_mode as padding. onnxruntime does not, so neither answer is safe.
-    "ONNX and onnxruntime disagree": ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"],
     "ORT format has no optional values": [
         *_tests("", "identity_opt if_opt loop16_seq_none"),
         *_tests("optional_get_element_", "optional_sequence optional_tensor"),
@@ -45,7 +43,11 @@ ROUNDED_AT_EACH_STEP = _suffixed(
     )
 )
 
+# It counts the overhang of ceil_mode as padding. The specification does not say so, and onnxruntime does not.
+AS_ONNXRUNTIME = ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"]
+
 ALL = {
+    *AS_ONNXRUNTIME,
     *(name for names in REFUSED.values() for name in names),
     *RANDOM,
     *ROUNDED_AT_EACH_STEP,

@@ -6,6 +6,7 @@ from onnx.reference import ReferenceEvaluator
 from tests.conformance import exceptions
 from tests.conformance.cases import assert_close, check
 from tests.distributions import ROOT
+from tests.full.models import onnxruntime_session
 
 from ortlet.errors import OrtletError
 from ortlet_full import backend
@@ -39,6 +40,16 @@ def test_the_manual_has_the_count(cases):
 def test_what_is_unsupported_is_refused(cases, name, why):
     with pytest.raises(OrtletError, match=why):
         check(cases[name], backend.prepare(cases[name].model).run)
+
+
+@pytest.mark.parametrize("name", exceptions.AS_ONNXRUNTIME)
+def test_onnxruntime_fails_too_and_we_agree_with_it(cases, name):
+    case = cases[name]
+    ((inputs, expected),) = case.data_sets
+    theirs = run_in(onnxruntime_session(case.model), case, inputs)
+    with pytest.raises(AssertionError, match="Mismatched elements"):
+        assert_close(theirs, expected, case)
+    np.testing.assert_allclose(backend.run_model(case.model, inputs)[0], theirs[0], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", exceptions.RANDOM)

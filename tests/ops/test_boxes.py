@@ -32,5 +32,5 @@ def test_invalid():
         run("NonMaxSuppression", [boxes(1, 3), floats(1, 1, 4)])
     with pytest.raises(InvalidArgument, match="IoU threshold must be from 0 to 1"):
         run("NonMaxSuppression", [boxes(1, 3), floats(1, 1, 3), np.int64(1), np.float32(2)])
-    with pytest.raises(InvalidArgument, match="one number for each limit"):
-        run("NonMaxSuppression", [boxes(1, 3), floats(1, 1, 3), np.int64([1, 2])])
+    with pytest.raises(InvalidArgument, match="a number for each limit"):
+        run("NonMaxSuppression", [boxes(1, 3), floats(1, 1, 3), np.int64([])])

@@ -12,7 +12,7 @@ from tests.ops.harness import (
     run,
 )
 
-from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
+from ortlet.errors import InvalidArgument, InvalidGraph
 
 
 def strings(values):
@@ -123,12 +123,6 @@ def test_tokenizer(mark, rule):
     check("Tokenizer", [strings([["a bc,,de  f|gh", "café"], ["", " "]])], **TOKENIZER | {"mark": mark} | rule)
 
 
-@pytest.mark.parametrize("pattern", ["a|ab", "a+?"])
-def test_tokenizer_refuses_what_it_would_match_differently(pattern):
-    with pytest.raises(Unsupported, match="longest match"):
-        run("Tokenizer", [strings(["ab"])], tokenexp=pattern, **TOKENIZER)
-
-
 def test_equal_strings():
     a, b = strings([["a"], ["é"]]), strings(["é", "", "a"])
     assert_same(run("Equal", [a, b]), [a == b])
@@ -176,10 +170,6 @@ def test_regex_full_match(pattern):
     ("op", "inputs", "attributes", "error"),
     [
         ("RegexFullMatch", [strings(["a"])], {"pattern": "("}, InvalidGraph),
-        ("RegexFullMatch", [strings(["a"])], {"pattern": r"\p{Greek}"}, Unsupported),
-        ("RegexFullMatch", [strings(["É"])], {"pattern": "(?i)é"}, Unsupported),
-        ("RegexFullMatch", [strings(["É"])], {"pattern": r"(?si:\x{e9})"}, Unsupported),
-        ("RegexFullMatch", [strings(["É"])], {"pattern": r"(?i)\xe9"}, Unsupported),
         ("StringConcat", [strings(["a"]), floats(1)], {}, InvalidArgument),
         ("StringConcat", [strings(["a"] * 2), strings(["a"] * 3)], {}, InvalidArgument),
         ("StringSplit", [floats(1)], {}, InvalidArgument),

@@ -17,10 +17,14 @@ from tests.ops.harness import (
     on_onnxruntime,
     on_reference,
     run,
+    to_tensor,
 )
+from tests.ops.quantized import quantized
 
-from ortlet.errors import InvalidArgument, Unsupported
+from ortlet import InferenceSession
+from ortlet.errors import InvalidArgument
 from ortlet.lowering.convolution import winograd
+from ortlet_full import convert_to_bytes
 
 CHANNELS = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 33, 48, 70])
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
@@ -309,15 +313,64 @@ def test_pools(window, channels, ceil_mode, count_include_pad):
     (y,) = run("MaxPool", [x], ceil_mode=ceil_mode, **attributes)
     assume(np.isfinite(y).all())  # a dilated window can step over the whole image
     check("MaxPool", [x], ceil_mode=ceil_mode, **attributes)
-    assume(not (ceil_mode and count_include_pad and max(attributes["dilations"]) > 1))
     check("AveragePool", [x], ceil_mode=ceil_mode, count_include_pad=count_include_pad, **attributes)
 
 
-def test_a_dilated_average_is_refused_only_if_it_overhangs():
-    attributes = {"kernel_shape": [2], "dilations": [2], "strides": [2], "ceil_mode": 1, "count_include_pad": 1}
-    check("AveragePool", [floats(1, 2, 5)], **attributes)
-    with pytest.raises(Unsupported, match="ONNX and onnxruntime disagree"):
-        run("AveragePool", [floats(1, 2, 6)], **attributes)
+def test_the_overhang_of_a_dilated_average_is_not_padding():
+    attributes = {"kernel_shape": [2], "dilations": [2], "strides": [3], "ceil_mode": 1, "count_include_pad": 1}
+    assert run("AveragePool", [np.float32([[[1, 2, 3, 4, 5]]])], **attributes)[0].tolist() == [[[2, 4]]]
+
+
+def test_a_window_that_steps_over_the_image():
+    x, attributes = floats(1, 2, 2), {"kernel_shape": [2], "dilations": [3], "pads": [1, 1]}
+    check("AveragePool", [x], **attributes)
+    maxima, indices = run("MaxPool", [x], outputs=2, **attributes)
+    assert (maxima.ravel().tolist(), indices.ravel().tolist()) == ([-np.inf] * 2, [-1, 1])
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "options"),
+    [
+        *[("MaxPool", dtype, {"outputs": n}) for dtype in (np.float32, np.float64, np.uint8) for n in (1, 2)],
+        *[("AveragePool", np.float32, {"count_include_pad": n, "opset": opset}) for n in (0, 1) for opset in (11, 19)],
+        ("LpPool", np.float32, {}),
+        *[("QLinearAveragePool", np.uint8, {"count_include_pad": n, "domain": "com.microsoft"}) for n in (0, 1)],
+    ],
+)
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+@pytest.mark.parametrize(
+    ("image", "kernel", "stride", "pad"),
+    [
+        ((2, 2), 3, 2, 0),
+        ((1,), 2, 2, 0),
+        ((6, 20), 7, 7, 0),
+        ((6, 9), 7, 1, 0),
+        ((2, 1, 3), 5, 3, 1),
+        ((9, 2), 5, 2, 0),
+    ],
+)
+def test_a_pool_window_that_is_larger_than_its_image(op, dtype, options, ceil_mode, image, kernel, stride, pad):
+    """The sizes that conversion folds must be those of the results."""
+    x, rank = np.abs(floats(2, 3, *image) * 40).astype(dtype), len(image)
+    units = [Constant(np.float32(1)), Constant(np.uint8(3)), Constant(np.float32(1.01)), Constant(np.uint8(3))]
+    window = {"kernel_shape": [kernel] * rank, "strides": [stride] * rank, "pads": [pad] * 2 * rank}
+    model, feeds = make_model(op, [x, *units * (op[0] == "Q")], ceil_mode=ceil_mode, **window, **options)
+    expected = on_onnxruntime(model, feeds)
+    if op[0] == "Q" and ceil_mode:  # it counts the overhang, unlike the AveragePool that this stands for
+        (means,) = on_onnxruntime(
+            *make_model("AveragePool", [x - np.float32(3)], ceil_mode=1, **window, **options | {"domain": ""})
+        )
+        expected = [quantized(means, np.float32(1.01), np.uint8(3))]
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("x0", to_tensor(x).dtype, x.shape))
+    model.graph.node.append(helper.make_node("Shape", ["y0"], ["shape"]))
+    model.graph.output.append(helper.make_empty_tensor_value_info("shape"))
+    results = InferenceSession(convert_to_bytes(model)).run(None, feeds)
+    assert_same(results, [*expected, np.array(expected[0].shape)])
+
+
+def test_a_pool_window_that_is_far_too_large():
+    with pytest.raises(InvalidArgument, match="a window that spans 6 does not fit"):
+        run("MaxPool", [floats(1, 1, 2)], kernel_shape=[6], strides=[2])
 
 
 @pytest.mark.parametrize("storage_order", [0, 1])

@@ -249,7 +249,3 @@ def test_cheap_powers_of_infinities_and_zeros(exponent, dtype):
     with np.errstate(all="ignore"):
         expected = np.array([np.float64(base) ** np.float64(exponent) for base in x]).astype(dtype)
     assert list(map(repr, y)) == list(map(repr, expected))
-
-
-def test_a_prelu_slope_broadcasts_its_input():
-    check("PRelu", [floats(3), floats(2, 1, seed=1)])

@@ -4,10 +4,12 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx import helper
-from tests.ops.harness import Loaded, assert_same, floats, make_graph_model, on_onnxruntime
+from tests import corpus
+from tests.ops.harness import assert_same, floats, make_graph_model, on_onnxruntime
 
 import ortlet
-from ortlet.errors import InvalidArgument
+from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
+from ortlet_full import convert_to_bytes
 
 DOMAIN = "com.microsoft.nchwc"
 SIZES = pytest.mark.parametrize("size", [8, 16])
@@ -24,16 +26,20 @@ def in_blocks(w, size):
     return split.transpose(0, 2, 4, 5, 3, 1).reshape(w.shape)
 
 
-def trained(*shape):
-    """Each output channel has its own magnitude."""
-    return floats(*shape) * np.exp(floats(shape[0], 1, 1, 1)) / 16
+def run(model, feeds, stated_size=None):
+    options = ortlet.SessionOptions()
+    if stated_size:
+        options.add_session_config_entry("session.nchwc_block_size", str(stated_size))
+    for declared, x in zip(model.graph.input, feeds.values()):
+        declared.CopyFrom(helper.make_tensor_value_info(declared.name, 1, ["n", *x.shape[1:]]))
+    return ortlet.InferenceSession(convert_to_bytes(model, level="disable"), options).run(None, feeds)
 
 
 def blocked(op, inputs, output, **attributes):
     return helper.make_node(op, inputs, [output], domain=DOMAIN, **attributes)
 
 
-def check_conv(size, w, group=1):
+def check_conv(size, w, group=1, stated_size=None):
     feeds, channels, attributes = {"x": floats(2, w.shape[1] * group, 6, 5)}, len(w), {"group": group, "pads": [1] * 4}
     plain = make_graph_model([helper.make_node("Conv", ["x", "w"], ["y"], **attributes)], feeds, ["y"], {"w": w})
     reorders = w.shape[1] * group >= size
@@ -43,7 +49,7 @@ def check_conv(size, w, group=1):
         blocked("ReorderOutput", ["b"], "y", channels=channels),
     ]
     model = make_graph_model(nodes, feeds, ["y"], {"w": in_blocks(w, size)})
-    assert_same(Loaded(model).run(feeds), on_onnxruntime(plain, feeds), atol=1e-4)
+    assert_same(run(model, feeds, stated_size), on_onnxruntime(plain, feeds), atol=1e-4)
 
 
 @SIZES
@@ -53,19 +59,40 @@ def test_padding_tells_the_size(size, outputs, inputs):
 
 
 @SIZES
-@pytest.mark.parametrize(("shape", "group"), [((128, 32, 3, 3), 1), ((256, 32, 1, 1), 2), ((512, 1, 5, 5), 512)])
-def test_trained_weights_tell_the_size(size, shape, group):
-    check_conv(size, trained(*shape), group)
+@pytest.mark.parametrize(("outputs", "inputs"), [(12, 3), (31, 32), (32, 28)])
+def test_the_zeros_in_the_weights_tell_the_size(size, outputs, inputs):
+    check_conv(size, floats(outputs, inputs, 3, 3))
 
 
-def test_a_guess_is_reported():
-    feeds = {"x": floats(1, 16, 2, 2)}
-    model = make_graph_model(
-        [blocked("Conv", ["x", "w"], "y")], feeds, ["y"], {"w": np.ones((16, 16, 1, 1), np.float32)}
-    )
-    with pytest.warns(UserWarning, match="size of its channel blocks"):
-        (y,) = Loaded(model).run(feeds)
-    np.testing.assert_allclose(y[:, 0], feeds["x"].sum(axis=1), atol=1e-5)
+@SIZES
+@pytest.mark.parametrize(("shape", "group"), [((32, 32, 3, 3), 1), ((64, 32, 1, 1), 2), ((32, 1, 5, 5), 32)])
+def test_a_size_that_nothing_proves_must_be_stated(size, shape, group):
+    with pytest.raises(Unsupported, match=r"whether of 8 or of 16.*session.nchwc_block_size"):
+        check_conv(size, floats(*shape), group)
+    check_conv(size, floats(*shape), group, stated_size=size)
+
+
+@SIZES
+def test_a_size_that_makes_no_difference(size):
+    check_conv(size, floats(32, 1, 1, 1), group=32)
+    check_conv(size, np.ones((16, 16, 3, 3), np.float32))
+
+
+def test_a_stated_size_that_is_wrong():
+    with pytest.raises(InvalidArgument, match="is 16, but the blocks are of 8"):
+        check_conv(8, floats(24, 3, 3, 3), stated_size=16)
+
+
+def test_shapes_that_fit_no_size():
+    feeds, nodes = {"x": floats(1, 12, 2, 2)}, [blocked("Conv", ["x", "w"], "y")]
+    with pytest.raises(InvalidGraph, match="fit neither"):
+        run(make_graph_model(nodes, feeds, ["y"], {"w": floats(24, 12, 1, 1)}), feeds)
+
+
+def test_profiling_a_blocked_file(tmp_path):
+    options, case = ortlet.SessionOptions(), corpus.CASES["nchwc_amd64"]
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    case.check(ortlet.InferenceSession(case.file("fixed").path, options).run(case.output_names, case.inputs))
 
 
 @SIZES
@@ -82,7 +109,7 @@ def test_broadcasting_between_reshapes(size):
     ]
     model = make_graph_model(nodes, feeds, ["y"], {"split": [0, 32 // size, 0, 0, size], "joined": [0, 32, 0, 0]})
     expected = feeds["x"] + feeds["x"].max(axis=(2, 3), keepdims=True)
-    assert_same(Loaded(model).run(feeds), [expected.transpose(0, 2, 3, 1)])
+    assert_same(run(model, feeds), [expected.transpose(0, 2, 3, 1)])
 
 
 @pytest.mark.parametrize(
@@ -106,7 +133,7 @@ def test_what_onnxruntime_writes_on_this_processor(resizing, tmp_path):
         node("Conv", ["g", "u"], ["h"]),
         node("GlobalAveragePool", ["h"], ["i"]),
         node("Add", ["h", "i"], ["j"]),
-        node("Conv", ["j", "t"], ["y"]),
+        node("Conv", ["j", "t"], ["y"]),  # its 20 channels show the size
     ]
     weights = {"w": floats(32, 32, 3, 3) / 9, "u": floats(32, 64, 1, 1) / 8, "t": floats(20, 32, 1, 1) / 5}
     constants = weights | {"v": floats(32) ** 2 + 0.5, "scales": np.float32([1, 1, 2, 3])}
@@ -119,10 +146,10 @@ def test_what_onnxruntime_writes_on_this_processor(resizing, tmp_path):
 
 
 def test_empty_and_invalid_images():
-    def run(x):
-        nodes = [blocked("Conv", ["x", "w"], "y")]
-        return Loaded(make_graph_model(nodes, {"x": x}, ["y"], {"w": floats(8, 8, 1, 1)})).run({"x": x})[0]
+    def convolved(x):
+        nodes = [blocked("MaxPool", ["x"], "a", kernel_shape=[1, 1]), blocked("Conv", ["a", "w"], "y")]
+        return run(make_graph_model(nodes, {"x": x}, ["y"], {"w": floats(8, 8, 1, 1)}), {"x": x})[0]
 
-    assert run(floats(0, 8, 2, 2)).shape == (0, 8, 2, 2)
+    assert convolved(floats(0, 8, 2, 2)).shape == (0, 8, 2, 2)
     with pytest.raises(InvalidArgument, match="in blocks of 8 channels"):
-        run(floats(1, 12, 2, 2))
+        convolved(floats(1, 12, 2, 2))

@@ -207,7 +207,6 @@ def test_trilu(upper):
         ("TensorScatter", [floats(1, 3, 2), floats(1, 2, 2), np.int64([-1])], {"opset": 24}, "index -1 is outside"),
         ("ReverseSequence", [floats(3, 1), np.int64([4])], {}, "is outside"),
         ("ReverseSequence", [floats(3, 1), np.int64([-1])], {}, "is outside"),
-        ("Compress", [floats(3), np.ones((1, 3), bool)], {}, "must be a vector"),
         ("OneHot", [indices(2, 2), np.int64(-1), floats(2)], {}, "depth cannot be"),
         ("Trilu", [floats(3)], {}, "needs matrices"),
     ],

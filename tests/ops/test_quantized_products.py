@@ -98,6 +98,10 @@ def test_qgemm(bias_shape, transposed):
     assert_identical(run("QGemm", inputs, **options), sums.astype(np.float32) * (np.float32(0.01) * b_scale))
     output = np.float32(0.04), np.uint8(131)
     assert_identical(run("QGemm", [*inputs, *output], **options), requantized(sums, np.float32(0.01), b_scale, *output))
+    divided = sums.astype(np.float32) * (np.float32(0.01) * b_scale / output[0])
+    assert_identical(run("QGemm", [*inputs, output[0]], **options), divided)
+    rounded = requantized(sums, np.float32(0.01), b_scale, np.float32(1), output[1])
+    assert_identical(run("QGemm", [*inputs, None, output[1]], **options), rounded)
 
 
 @pytest.mark.parametrize("dtype", BYTES)

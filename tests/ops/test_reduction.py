@@ -162,7 +162,6 @@ def test_threads_change_nothing(op, other, outputs):
     ("op", "inputs", "attributes", "message"),
     [
         ("ReduceL1", [floats(2), Constant([1])], {}, "axis 1 is outside"),
-        ("ReduceSum", [floats(2, 2), Constant([1, -1])], {}, "name one twice"),
         ("GlobalLpPool", [floats(1, 2, 3)], {"p": 0}, "must be positive"),
         ("CumSum", [floats(2), Constant([0, 0])], {}, "one number"),
         ("ArgMax", [floats(0, 2)], {}, "from an axis of 0"),

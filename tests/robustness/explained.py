@@ -2,11 +2,8 @@
 
 EXPLAINED = [
     # ONNX's specification forbids these graphs, though neither oracle checks. ortlet refuses them.
-    r"NonMaxSuppression .*one number for each limit",
     r"ReverseSequence .*are not the first two",
     r"Attention .*qk_matmul_output_mode=(?![0-3];).*qk_matmul_output_mode from 0 to 3",
-    # It defines only 0 and 1. ortlet takes other numbers for 1, and the oracles for 0.
-    r"Reshape .*allowzero=(?![01];)",
     # It leaves a cast undefined where a float is NaN or outside the integer's range.
     r"DynamicQuantizeLinear .*=(-?inf|nan)",
     r"Shrink .*bias=(nan|-?inf|-?3e\+38|-?1000000000\.0);.*; u?int\d+\[",
@@ -20,6 +17,4 @@ EXPLAINED = [
     r"Attention .*scale=(3e\+38|1000000000\.0);.* float16\[.*not \[nan",  # it computes float16 in float32
     # ortlet gives NaN, as the function body in the specification does, where the oracles give the limit.
     r"LogSoftmax .*=inf;.*: \[nan.*not \[-inf",
-    # ortlet's own departure, which docs/operators.md lists.
-    r"(Max|Average|Lp)Pool .*a window that spans \d+ does not fit",  # the oracles give an empty tensor
 ]

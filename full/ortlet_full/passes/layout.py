@@ -18,7 +18,7 @@ _TRANSPOSES = "TransposeOptimizer"
 def skip_earlier_reshape(matcher: Matcher) -> Replacement:
     node = matcher.target
     earlier, sizes = producer(matcher, operand(node), "Reshape", "Flatten", "Squeeze", "Unsqueeze"), numbers(node, 1)
-    decline_unless(sizes is not None and (0 not in sizes or node.attributes.get("allowzero")))
+    decline_unless(sizes is not None and (0 not in sizes or node.attributes.get("allowzero") == 1))
     return reading_past(earlier, node)
 
 

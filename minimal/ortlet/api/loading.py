@@ -17,11 +17,12 @@ from ortlet.format.model_file import KEEPS_FILES_OPEN, ModelFile
 from ortlet.format.reader import is_ort, read_model
 from ortlet.format.source import IR_VERSION_TAG, ModelBytes, describe_non_model, open_model
 from ortlet.format.stored import StoredModel
-from ortlet.graph.ir import Graph, Model
+from ortlet.graph.ir import BLOCKED, Graph, Model
 from ortlet.graph.types import Dimension, TensorType
 from ortlet.interop.arrays import describe
 from ortlet.observe.log import INFO, WARNING, Log
 from ortlet.optimize.prune import remove_unused_initializers
+from ortlet.plan.registry import is_supported
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -46,6 +47,7 @@ class LoadedModel:
         graph = self.model.graph
         _override_free_dimensions(graph, options)
         _override_initializers(graph, options, log)
+        _describe_blocks(graph, options)
         if partitions:
             from ortlet.api.partition import partition
 
@@ -97,6 +99,13 @@ def _naming(source: object) -> Iterator[None]:
         if isinstance(source, str | os.PathLike) and repr(os.fspath(source)) not in str(error):
             error.args = (f"{os.fspath(source)!r}: {error}",)
         raise
+
+
+def _describe_blocks(graph: Graph, options: SessionOptions) -> None:
+    if any(node.domain == BLOCKED and is_supported(node) for scope in graph.walk() for node in scope.nodes):
+        from ortlet.ops.foreign.block_size import describe_blocks
+
+        describe_blocks(graph, int(options._entries.get("session.nchwc_block_size", 0)))
 
 
 def _replay(graph: Graph, options: SessionOptions) -> tuple[int, int]:

@@ -32,6 +32,7 @@ _SESSION_KEYS: dict[str, tuple[str, ...] | None] = {
     "session.disable_quant_qdq": _SWITCH,
     "session.enable_saved_runtime_optimizations": _SWITCH,
     MEMORY_LIMIT: None,
+    "session.nchwc_block_size": ("8", "16"),
     "session.save_model_format": ("ORT", "ONNX"),
     "session.use_memory_mapped_ort_model": _SWITCH,
     "session.use_ort_model_bytes_directly": _SWITCH,

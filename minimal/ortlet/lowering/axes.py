@@ -14,6 +14,11 @@ def normalize_axis(axis: int, rank: int) -> int:
     return axis % rank
 
 
+def distinct_axes(axes: Iterable[int], rank: int) -> list[int]:
+    """For operators to which an axis that is named twice means the same as once."""
+    return list({normalize_axis(axis, rank): None for axis in axes})
+
+
 def normalize_axes(axes: Iterable[int], rank: int) -> list[int]:
     result = [normalize_axis(axis, rank) for axis in axes]
     if len(set(result)) != len(result):

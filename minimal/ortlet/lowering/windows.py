@@ -39,20 +39,25 @@ def with_defaults(
 
 
 def find_window(
-    image: Sizes,
-    kernel: Sizes,
-    strides: Sizes,
-    dilations: Sizes,
-    pads: Sizes,
-    auto_pad: str,
-    ceil_mode: int = 0,
+    image: Sizes, kernel: Sizes, strides: Sizes, dilations: Sizes, pads: Sizes, auto_pad: str
 ) -> Sequence[WindowAxis]:
+    """A convolution's, which must fit the padded image."""
+    return _window(auto_pad, None, tuple(image), tuple(kernel), tuple(strides), tuple(dilations), tuple(pads))
+
+
+def find_pool_window(
+    image: Sizes, kernel: Sizes, strides: Sizes, dilations: Sizes, pads: Sizes, auto_pad: str, ceil_mode: int
+) -> Sequence[WindowAxis]:
+    """As in onnxruntime, it may overhang the image by less than a stride, and gives no output up to two strides."""
     return _window(auto_pad, ceil_mode, tuple(image), tuple(kernel), tuple(strides), tuple(dilations), tuple(pads))
 
 
 @lru_cache(1024)  # networks repeat their layers
-def _window(auto_pad: str, ceil_mode: int, image: Sizes, kernel: Sizes, *attributes: Sizes) -> Sequence[WindowAxis]:
-    rank = len(image)
+def _window(
+    auto_pad: str, ceil_mode: int | None, image: Sizes, kernel: Sizes, *attributes: Sizes
+) -> Sequence[WindowAxis]:
+    """`ceil_mode` is None for a convolution."""
+    rank, is_pool = len(image), ceil_mode is not None
     strides, dilations, pads = with_defaults(image, kernel, auto_pad, *attributes)
     window = []
     for extent, size, stride, dilation, before, after in zip(image, kernel, strides, dilations, pads, pads[rank:]):
@@ -62,10 +67,11 @@ def _window(auto_pad: str, ceil_mode: int, image: Sizes, kernel: Sizes, *attribu
             before = (total + (auto_pad == "SAME_LOWER")) // 2
             after = total - before
         room = before + extent + after - span
-        outputs = (-(-room // stride) if ceil_mode else room // stride) + 1
+        rounds_up = ceil_mode or (is_pool and room < 0 < extent)
+        outputs = (-(-room // stride) if rounds_up else room // stride) + 1
         if ceil_mode and (outputs - 1) * stride >= before + extent:
             outputs -= 1  # a window may not start in the padding at the end
-        if outputs < 1 and extent:
+        if outputs < (0 if is_pool else 1) and extent:
             raise InvalidArgument(f"a window that spans {span} does not fit an image of shape {list(image)}")
         window.append(WindowAxis(size, stride, dilation, before, after, max(outputs, 0)))
     return tuple(window)

@@ -47,8 +47,8 @@ def positions_of_maxima(
         candidates,
     )
     first = reduce_patches(plan, "min", candidates)
-    if column_major:
-        first = _transposed_index(plan, first, x.shape[2:])
+    is_found = plan.map("less", first, NOWHERE)  # a dilated window can step over the whole image
+    first = plan.map("where", is_found, _transposed_index(plan, first, x.shape[2:]) if column_major else first, -1)
     starts = range(0, x.size, indices.size) if x.size else [0] * math.prod(x.shape[:2])
     return plan.map("add", first, plan.constant(INT64, (*x.shape[:2], *(1,) * len(window)), starts))
 

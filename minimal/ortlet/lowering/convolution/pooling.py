@@ -10,7 +10,7 @@ from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.errors import Unsupported
 from ortlet.lowering.axes import channels_first, channels_last
 from ortlet.lowering.convolution.patches import patches_of, reduce_patches
-from ortlet.lowering.windows import UNIT_AXIS, WindowAxis, find_window
+from ortlet.lowering.windows import UNIT_AXIS, WindowAxis, find_pool_window
 from ortlet.plan.builder import Plan
 
 
@@ -49,24 +49,19 @@ def average_pool(
     dilations: Sequence[int] = (),
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
+    version: int = 1,
 ) -> Tensor:
-    window = find_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    """What overhangs the padded image is not counted as padding, as in PyTorch and onnxruntime. The exception is
+    onnxruntime's too: before version 19, a window that is larger than the image without `ceil_mode`."""
+    window = find_pool_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     y, common = pool(plan, "sum", x, window), 1
     for axis, along in enumerate(window, 2):
         low, high = (-along.before, x.shape[axis] + along.after) if count_include_pad else (0, x.shape[axis])
-        if (
-            along.outputs
-            and _taps_within(along, 0, low, high) == _taps_within(along, along.outputs - 1, low, high) == along.size
-        ):
+        ends = [_taps_within(along, output, low, high) for output in (0, along.outputs - 1)]
+        if not along.outputs or min(ends) == along.size or (count_include_pad and not ceil_mode and version < 19):
             common *= along.size
-        elif along.outputs and count_include_pad and along.dilation > 1:
-            # Without dilation, models come from PyTorch, which leaves the overhang out as onnxruntime does.
-            raise Unsupported(
-                "ONNX and onnxruntime disagree on whether a dilated window's overhang in ceil_mode counts as padding; "
-                "give explicit pads instead"
-            )
-        else:
-            counts = [_taps_within(along, output, low, high) for output in range(along.outputs)]
+        else:  # a dilated window can step over the whole image, and then gives 0
+            counts = [_taps_within(along, output, low, high) or 1 for output in range(along.outputs)]
             y = plan.map("div", y, plan.constant(y.dtype, (along.outputs, *(1,) * (x.rank - axis - 1)), counts))
     return plan.cast(plan.map("div", y, common), x.dtype)
 

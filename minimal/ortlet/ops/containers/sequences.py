@@ -124,7 +124,7 @@ def split_to_sequence(
     if split.rank == 0 and sizes[0] > 0:
         _require_room(plan, extent // sizes[0])
         sizes = [min(sizes[0], extent - start) for start in range(0, extent, sizes[0])]
-    elif split.rank != 1 or sum(sizes) != extent:
+    elif split.rank == 0 or sum(sizes) != extent:
         raise InvalidArgument(f"an axis of {extent} cannot be split into parts of {sizes}")
     return tuple([x.slice(axis, start, size) for start, size in zip(accumulate(sizes, initial=0), sizes)])
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from ortlet._core import Tensor
 from ortlet.base.dtype import BOOL, INT64, STRING
 from ortlet.errors import InvalidArgument, InvalidGraph
+from ortlet.lowering.patterns.matching import full_matcher, splitter, token_finder
 from ortlet.lowering.strings import map_values, require_strings
-from ortlet.ops.containers.patterns import compile_longest, compile_pattern
 from ortlet.plan.builder import Plan
 from ortlet.plan.prepared import Lowering, Prepared
 from ortlet.plan.registry import operator
@@ -24,7 +24,7 @@ def string_concat(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
 @operator("RegexFullMatch", since=20)
 @Prepared
 def regex_full_match(*, pattern: str = "") -> Lowering:
-    matches = compile_pattern(pattern).fullmatch
+    matches = full_matcher(pattern)
 
     def lower(plan: Plan, x: Tensor) -> Tensor:
         require_strings(x)
@@ -56,16 +56,11 @@ def tokenizer(
     """What scikit-learn's text vectorizers are converted to begin with."""
     if mincharnum < 1 or not (separators or tokenexp):
         raise InvalidGraph("it needs separators or a tokenexp, and a mincharnum of at least 1")
-    by_character = [*separators] == [""] if separators else tokenexp == "."
-    patterns = list(map(compile_longest, separators or [tokenexp]))
-
-    def split(text: str) -> list[str]:
-        if by_character:
-            return list(text)
-        tokens = [text] if separators else [match[0] for match in patterns[0].finditer(text)]
-        for separator in patterns if separators else ():
-            tokens = [part for token in tokens for part in separator.split(token)[:: separator.groups + 1]]
-        return [token for token in tokens if len(token) >= mincharnum]
+    split: Callable[[str], list[str]]
+    if [*separators] == [""] if separators else tokenexp == ".":
+        split = list
+    else:
+        split = _split_by_each(separators, mincharnum) if separators else token_finder(tokenexp, mincharnum)
 
     def callback(x: Tensor) -> list[Tensor]:
         rows = list(map(split, x.values()))
@@ -76,6 +71,18 @@ def tokenizer(
         return plan.call(callback, x)
 
     return lower
+
+
+def _split_by_each(separators: Sequence[str], shortest: int) -> Callable[[str], list[str]]:
+    splitters = list(map(splitter, separators))
+
+    def split(text: str) -> list[str]:
+        tokens = [text]
+        for split_once in splitters:
+            tokens = [part for token in tokens for part in split_once(token)]
+        return [token for token in tokens if len(token) >= shortest]
+
+    return split
 
 
 def _padded(shape: Sequence[int], rows: list[list[str]], padding: str) -> Tensor:

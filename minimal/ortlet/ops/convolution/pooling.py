@@ -6,7 +6,7 @@ from ortlet._core import Tensor
 from ortlet.lowering.convolution.patches import positions_of_maxima
 from ortlet.lowering.convolution.pooling import average_pool, pool
 from ortlet.lowering.precision import widened
-from ortlet.lowering.windows import find_window
+from ortlet.lowering.windows import find_pool_window
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
 
@@ -25,7 +25,7 @@ def max_pool(
     strides: Sequence[int] = (),
     outputs: Sequence[bool],
 ) -> list[Tensor]:
-    window = find_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    window = find_pool_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     if x.dtype.bits == 8 and x.dtype.kind in "iu" and len(window) <= 2:
         from ortlet.lowering.convolution.byte_pooling import max_pool_bytes  # late, so that floats can do without it
 
@@ -48,7 +48,7 @@ def lp_pool(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    window = find_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    window = find_pool_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     powers = plan.map("pow", plan.map("abs", widened(plan, x)), p)
     return plan.cast(plan.map("pow", pool(plan, "sum", powers, window), 1 / p), x.dtype)
 

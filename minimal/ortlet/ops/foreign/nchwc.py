@@ -7,7 +7,7 @@ the weights need that layout: elementwise operators and joins of channels give t
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT
@@ -19,13 +19,20 @@ from ortlet.lowering.joins import pad_with
 from ortlet.lowering.reduction import global_average_pool
 from ortlet.ops.convolution.conv import conv
 from ortlet.ops.convolution.pooling import max_pool
-from ortlet.ops.foreign.block_size import Blocks, blocks_of
+from ortlet.ops.foreign.block_size import by_channel
 from ortlet.ops.image.resize import resize
 from ortlet.ops.reduction.reduce import global_max_pool
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
 
 CHANNELS_LAST = (0, 2, 3, 1)
+
+
+class Blocks(NamedTuple):
+    """From the two attributes that block_size.py gives each node at load."""
+
+    size: int
+    exposed: bool  # other operators depend on where each element lies
 
 
 def _as_plain(plan: Plan, x: Tensor, blocks: Blocks) -> Tensor:
@@ -46,24 +53,34 @@ def _as_blocked(plan: Plan, x: Tensor, blocks: Blocks) -> Tensor:
 
 
 @operator(f"{BLOCKED}.ReorderInput")
-def reorder_input(plan: Plan, x: Tensor, *, channels_last: int = 0) -> Tensor:
-    blocks, x = blocks_of(plan), channels_first(x) if channels_last else x
+def reorder_input(plan: Plan, x: Tensor, *, block_size: int, exposed: bool, channels_last: int = 0) -> Tensor:
+    blocks, x = Blocks(block_size, exposed), channels_first(x) if channels_last else x
     if missing := -x.shape[1] % blocks.size:
         x = pad_with(plan, x, (0, 0, 0, 0), (0, missing, 0, 0), plan.scalar(x.dtype, 0), CHANNELS_LAST)
     return _as_blocked(plan, x, blocks)
 
 
 @operator(f"{BLOCKED}.ReorderOutput")
-def reorder_output(plan: Plan, x: Tensor, *, channels: int, channels_last: int = 0) -> Tensor:
-    y = _as_plain(plan, x, blocks_of(plan)).slice(1, 0, channels)
+def reorder_output(
+    plan: Plan, x: Tensor, *, block_size: int, exposed: bool, channels: int, channels_last: int = 0
+) -> Tensor:
+    y = _as_plain(plan, x, Blocks(block_size, exposed)).slice(1, 0, channels)
     return y.permute(*CHANNELS_LAST) if channels_last else y
 
 
 @operator(f"{BLOCKED}.Conv")
 def blocked_conv(
-    plan: Plan, x: Tensor, w: Tensor, bias: Tensor | None = None, residual: Tensor | None = None, **attributes: Any
+    plan: Plan,
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    block_size: int,
+    exposed: bool,
+    **attributes: Any,
 ) -> Tensor:
-    blocks = blocks_of(plan)
+    blocks = Blocks(block_size, exposed)
     if w.rank != 4 or w.shape[0] % blocks.size or (w.shape[1] > blocks.size and w.shape[1] % blocks.size):
         raise InvalidArgument(f"weights of shape {list(w.shape)} are not in blocks of {blocks.size} channels")
     if x.shape[1] >= blocks.size:
@@ -74,11 +91,7 @@ def blocked_conv(
 
 
 def _plain_weights(plan: Plan, w: Tensor, size: int) -> Tensor:
-    """Input channels are in blocks too, if there are enough of them."""
-    outputs, inputs, height, width = w.shape
-    inner = size if inputs >= size else 1
-    stored = plan.reshape(w, (outputs // size, inputs // inner, height, width, inner, size))
-    return plan.copy(stored.permute(0, 5, 1, 4, 2, 3)).reshape(*w.shape)
+    return plan.copy(by_channel(plan.contiguous(w), size)).reshape(*w.shape)
 
 
 def _max_pool(plan: Plan, x: Tensor, **attributes: Any) -> Tensor:
@@ -92,8 +105,8 @@ def _upsample(plan: Plan, x: Tensor, *, scales: Sequence[int], **attributes: Any
 
 def _define(op: str, plain: Callable[..., Tensor]) -> None:
     @operator(f"{BLOCKED}.{op}")
-    def on_blocks(plan: Plan, x: Tensor, **attributes: Any) -> Tensor:
-        blocks = blocks_of(plan)
+    def on_blocks(plan: Plan, x: Tensor, *, block_size: int, exposed: bool, **attributes: Any) -> Tensor:
+        blocks = Blocks(block_size, exposed)
         return _as_blocked(plan, plain(plan, _as_plain(plan, x, blocks), **attributes), blocks)
 
 

@@ -24,10 +24,14 @@ def non_max_suppression(
 ) -> Tensor:
     if scores.rank != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
         raise InvalidArgument(f"boxes of shape {list(boxes.shape)} do not match scores of shape {list(scores.shape)}")
-    if any(x is not None and x.size != 1 for x in (limit, iou_threshold, score_threshold)):
-        raise InvalidArgument(f"it needs one number for each limit, not {limit}, {iou_threshold} and {score_threshold}")
-    (most,) = (0,) if limit is None else plan.read(limit)
-    thresholds = [x.reshape(1) for x in (iou_threshold or zero(FLOAT), score_threshold) if x is not None]
+    if any(x is not None and x.size == 0 for x in (limit, iou_threshold, score_threshold)):
+        raise InvalidArgument(f"it needs a number for each limit, not {limit}, {iou_threshold} and {score_threshold}")
+    most = 0 if limit is None else plan.read(limit)[0]  # as in onnxruntime, further numbers mean nothing
+    thresholds = [
+        plan.reshape(x, (x.size,)).slice(0, 0, 1)
+        for x in (iou_threshold or zero(FLOAT), score_threshold)
+        if x is not None
+    ]
     boxes, scores, limits = [
         plan.contiguous(plan.cast(x, FLOAT)) for x in (boxes, scores, concat(plan, *thresholds, axis=0))
     ]

@@ -21,8 +21,7 @@ operator("NonZero", since=9)(nonzero)
 
 @operator("Compress", since=9)
 def compress(plan: Plan, x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
-    if condition.rank != 1:
-        raise InvalidArgument(f"the condition must be a vector, not of shape {list(condition.shape)}")
+    condition = plan.reshape(condition, (condition.size,))
     if axis is None:
         x, axis = plan.reshape(x, (x.size,)), 0
     axis = normalize_axis(axis, x.rank)

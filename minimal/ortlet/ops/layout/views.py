@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ortlet._core import Tensor
 from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument
-from ortlet.lowering.axes import broadcast_shapes, normalize_axes, normalize_axis
+from ortlet.lowering.axes import broadcast_shapes, distinct_axes, normalize_axes, normalize_axis
 from ortlet.plan.builder import Data, Plan
 from ortlet.plan.registry import operator
 
@@ -31,7 +31,7 @@ def size_of(plan: Plan, x: Tensor) -> Tensor:
 def reshape(plan: Plan, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     requested = plan.read(shape)
     extents = list(requested)
-    if not allowzero and 0 in extents:
+    if allowzero != 1 and 0 in extents:
         if 0 in extents[x.rank :]:
             raise InvalidArgument(f"{requested} copies a dimension that shape {list(x.shape)} does not have")
         extents = [extent or x.shape[axis] for axis, extent in enumerate(extents)]
@@ -51,7 +51,7 @@ def flatten(plan: Plan, x: Tensor, *, axis: int = 1) -> Tensor:
 
 @operator("Squeeze")
 def squeeze_by_attribute(plan: Plan, x: Tensor, *, axes: Sequence[int] = ()) -> Tensor:
-    dropped = normalize_axes(axes, x.rank) or [axis for axis, extent in enumerate(x.shape) if extent == 1]
+    dropped = distinct_axes(axes, x.rank) or [axis for axis, extent in enumerate(x.shape) if extent == 1]
     if any(x.shape[axis] != 1 for axis in dropped):
         raise InvalidArgument(f"the axes {list(axes)} of shape {list(x.shape)} are not all of size 1")
     return x.reshape(*[extent for axis, extent in enumerate(x.shape) if axis not in dropped])

@@ -175,7 +175,7 @@ def qgemm(
     a, b = a.permute(1, 0) if transA else a, b.permute(1, 0) if transB else b
     a_scale, divisor = plan.map("mul", single(a_scale), alpha), plan.scalar(FLOAT, 1) if y_scale is None else y_scale
     scales = plan.prepack(column_scales, (_per_column(b_scale, b), a_scale, single(divisor)), b.shape[1])
-    output = None if y_scale is None else Requantization(scales, single(y_zero or zero_point(plan, None, a.dtype)))
+    output = None if y_zero is None else Requantization(scales, single(y_zero))  # a scale alone divides the floats
     if c is None or c.shape == b.shape[1:]:
         y = _product(plan, a, b, a_zero, b_zero, c and plan.contiguous(c), output)
     else:

@@ -11,7 +11,7 @@ from ortlet.lowering.convolution.byte_pooling import max_pool_bytes
 from ortlet.lowering.convolution.pooling import average_pool, pool
 from ortlet.lowering.quantization import centred, single, zero_point
 from ortlet.lowering.reduction import global_average_pool
-from ortlet.lowering.windows import find_window
+from ortlet.lowering.windows import find_pool_window
 from ortlet.ops.quantized.elementwise import from_floats
 from ortlet.ops.quantized.products import require_bytes
 from ortlet.plan.builder import Plan
@@ -31,7 +31,7 @@ def nhwc_max_pool(
     strides: Sequence[int] = (),
 ) -> Tensor:
     require_bytes(x)
-    window = find_window(x.shape[1:-1], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    window = find_pool_window(x.shape[1:-1], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     x = axes.channels_first(x)
     y = max_pool_bytes(plan, x, window) if len(window) <= 2 else plan.cast(pool(plan, "maximum", x, window), x.dtype)
     return axes.channels_last(y)

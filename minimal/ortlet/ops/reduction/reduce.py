@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument
-from ortlet.lowering.axes import normalize_axes
+from ortlet.lowering.axes import distinct_axes
 from ortlet.lowering.powers import square
 from ortlet.lowering.precision import real, widened
 from ortlet.lowering.reduction import global_average_pool, mean, norm, reduce, total
@@ -35,7 +35,7 @@ def define_reduction(op: str, reduction: Reduction, widen: Callable[[Plan, Tenso
         keepdims: int = 1,
         noop_with_empty_axes: int = 0,
     ) -> Tensor:
-        chosen = normalize_axes(axes if axes_input is None else plan.read(axes_input), x.rank)
+        chosen = distinct_axes(axes if axes_input is None else plan.read(axes_input), x.rank)
         if not chosen and not noop_with_empty_axes:
             chosen = list(range(x.rank))
         y = reduction(plan, x, chosen) if widen is None else plan.cast(reduction(plan, widen(plan, x), chosen), x.dtype)

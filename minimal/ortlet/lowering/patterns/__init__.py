@@ -1,0 +1,1 @@
+"""Regular expressions with the meaning that RE2 gives them, which is ONNX's."""
