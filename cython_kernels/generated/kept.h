@@ -29,6 +29,7 @@
 #define WITH_KERNELS_reduce_sum(...) __VA_ARGS__
 #define WITH_KERNELS_resize(...) __VA_ARGS__
 #define WITH_KERNELS_softmax(...) __VA_ARGS__
+#define WITH_KERNELS_support_vectors(...) __VA_ARGS__
 #define WITH_KERNELS_trees(...) __VA_ARGS__
 #define WITH_KERNELS_window_depthwise(...) __VA_ARGS__
 #define WITH_KERNELS_window_maximum(...) __VA_ARGS__
@@ -65,6 +66,7 @@
 #define WITH_FUNCTION_floor(...) __VA_ARGS__
 #define WITH_FUNCTION_fmod(...) __VA_ARGS__
 #define WITH_FUNCTION_gelu(...) __VA_ARGS__
+#define WITH_FUNCTION_half_power(...) __VA_ARGS__
 #define WITH_FUNCTION_hard_sigmoid(...) __VA_ARGS__
 #define WITH_FUNCTION_hard_swish(...) __VA_ARGS__
 #define WITH_FUNCTION_leaky_relu(...) __VA_ARGS__

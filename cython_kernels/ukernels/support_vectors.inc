@@ -31,28 +31,16 @@ static void squared_distances(size_t rows, size_t depth, const float *x, const f
   for (; row < rows; row++) distances_of_rows(1, depth, x + row * depth, panel, y + row * y_stride, y_stride);
 }
 
-#if VF32_LANES == 1
-typedef double vf64;
-#else
-typedef double vf64 __attribute__((vector_size(2 * sizeof(vf32))));
-#endif
-
 static float precise_dot(size_t n, const float *a, const float *b) {
-  const size_t whole = n / VF32_LANES * VF32_LANES;
-  vf64 sums = {0};
-  if (whole < n) {
-    const vtail tail = vtail_of(n - whole);
-    sums = VCONVERT(vf32_load_tail(a + whole, tail) * vf32_load_tail(b + whole, tail), vf64);
+  double sums[VF32_LANES] = {0}, sum = 0;
+  size_t i = 0;
+  for (; i + VF32_LANES <= n; i += VF32_LANES) {
+    _Pragma("omp simd") for (int lane = 0; lane < VF32_LANES; lane++) sums[lane] += a[i + lane] * b[i + lane];
   }
-  for (size_t i = 0; i < whole; i += VF32_LANES) sums += VCONVERT(vf32_load(a + i) * vf32_load(b + i), vf64);
-  double lanes[VF32_LANES];
-  __builtin_memcpy(lanes, &sums, sizeof lanes);
+  for (; i < n; i++) sum += a[i] * b[i];
   UNROLL
-  for (int half = VF32_LANES / 2; half != 0; half /= 2) {
-    UNROLL
-    for (int i = 0; i < half; i++) lanes[i] += lanes[i + half];
-  }
-  return lanes[0];
+  for (int lane = 0; lane < VF32_LANES; lane++) sum += sums[lane];
+  return sum;
 }
 
 static const struct ortlet_support_vector_kernels svm_kernels = {squared_distances, precise_dot};

@@ -53,7 +53,8 @@ static void replace_pixel(const struct ortlet_winograd_output *p, size_t at, con
 #define WITNESS(points) ((points) - 3)
 
 /* Every comparison fails if the total is not finite. */
-__attribute__((noinline)) static unsigned judge_each_pixel(const float *energies, size_t rows, size_t columns, size_t pitch, float total) {
+__attribute__((noinline)) static unsigned judge_each_pixel(const float *energies, size_t rows, size_t columns,
+                                                           size_t pitch, float total) {
   for (size_t row = 0; row < rows; row++) {
     for (size_t column = 0; column < columns; column++) total += energies[row * pitch + column];
   }
@@ -68,8 +69,8 @@ __attribute__((noinline)) static unsigned judge_each_pixel(const float *energies
 }
 
 /* No pixel has less than the least of each lane, which clears nearly every whole tile with one sum across lanes. */
-ALWAYS_INLINE unsigned swamped_pixels(const struct ortlet_winograd_output *p, const vf32 *energies, int count, int pitch,
-                                      vf32 witness) {
+ALWAYS_INLINE unsigned swamped_pixels(const struct ortlet_winograd_output *p, const vf32 *energies, int count,
+                                      int pitch, vf32 witness) {
   vf32 least[4], total[4];
   UNROLL
   for (int i = 0; i < count; i++) {

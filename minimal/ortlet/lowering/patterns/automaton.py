@@ -86,7 +86,8 @@ class Automaton:
 
     def _move(self, state: _State, character: str) -> tuple[bool, _State | None]:
         holds = _boundaries_between(state.before, _kind_of(character))
-        reached, pending, following = set(state.places), list(state.places), set()
+        reached, pending = set(state.places), list(state.places)
+        following: set[int] = set()
         while pending:
             condition, targets = self._places[pending.pop()]
             if isinstance(condition, Characters):
