@@ -14,8 +14,6 @@ def __getattr__(name: str) -> Any:
     # Every `ortlet` command imports this package, and most should not wait for onnx to load.
     if name == "backend":
         return import_module("ortlet_full.backend")
-    if name == "_with_external_data":  # for a session's add_external_initializers
-        return import_module("ortlet_full.onnx_io").Supplied
     if name in __all__:
         return getattr(import_module("ortlet_full.converter.pipeline"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

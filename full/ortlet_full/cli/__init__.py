@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ortlet.base.configuration import REDUCED_TYPES
 from ortlet.cli.inputs import add_input_options, named_shape
 from ortlet.errors import InvalidArgument, Unsupported
+from ortlet_full.cli import shim
 from ortlet_full.converter.choices import LEVELS, STYLES
 from ortlet_full.targets.table import ANDROID_TARGETS, TARGETS
 
@@ -25,6 +26,7 @@ def add_commands(commands: Commands) -> None:
     _add_convert(commands)
     _add_config(commands)
     _add_build(commands)
+    shim.add_command(commands)
 
 
 def _add_convert(commands: Commands) -> None:

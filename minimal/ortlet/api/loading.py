@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from types import ModuleType
 from typing import TypeAlias
 
+from ortlet.api import plugins
 from ortlet.api.options import VERIFY_WEIGHTS, GraphOptimizationLevel, SessionOptions
 from ortlet.api.providers import Choice
 from ortlet.base.configuration import REDUCED_TYPES
@@ -130,13 +130,6 @@ def _instrument(graph: Graph, options: SessionOptions) -> None:
         instrument(graph)
 
 
-def full_build() -> ModuleType | None:
-    """ortlet_full, if it is installed. This is the only way from ortlet to it."""
-    from importlib import import_module, util
-
-    return import_module("ortlet_full") if util.find_spec("ortlet_full") else None
-
-
 def _open(source: Source, options: SessionOptions) -> ModelBytes:
     whole = not options._is_on("session.use_memory_mapped_ort_model", default=True)
     borrows = any(options._is_on(f"session.use_ort_model_bytes_{use}") for use in ("directly", "for_initializers"))
@@ -145,12 +138,11 @@ def _open(source: Source, options: SessionOptions) -> ModelBytes:
 
 def _convert(source: Source, data: ModelBytes, options: SessionOptions, leaves_unfused: bool) -> ModelBytes:
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    full = full_build()
-    if full is None:
+    if not plugins.is_installed("convert"):
         raise _explain_unreadable(path, data)
     onnx_model = path or bytes(data)  # external data is found by way of the path
     if supplied := {name: value._tensor() for name, value in options._external_initializers.items()}:
-        onnx_model = full._with_external_data(onnx_model, supplied)
+        onnx_model = plugins.load("with_external_data")(onnx_model, supplied)
     # Optimizing would fold an initializer's old value into others.
     level = "disable" if options._initializers else _LEVELS.get(options.graph_optimization_level, "all")
     settings: dict[str, object] = {"level": level, "disabled_optimizers": _disabled_optimizers(options)}
@@ -160,10 +152,10 @@ def _convert(source: Source, data: ModelBytes, options: SessionOptions, leaves_u
         if options._entries.get("session.save_model_format", suffix_format) != "ORT":
             raise Unsupported(f"ortlet saves only the ORT format: give {destination} the suffix .ort")
         saves_records = options._entries.get("optimization.minimal_build_optimizations") == "save"
-        full.convert(onnx_model, destination, "runtime" if saves_records else "fixed", **settings)
+        plugins.load("convert")(onnx_model, destination, "runtime" if saves_records else "fixed", **settings)
         return _open(destination, options)
     style = "runtime" if leaves_unfused else "fixed"
-    return _spill(full.convert_to_bytes(onnx_model, style, **settings))
+    return _spill(plugins.load("convert_to_bytes")(onnx_model, style, **settings))
 
 
 def _explain_unreadable(path: str | None, data: ModelBytes) -> Exception:

@@ -10,11 +10,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from ortlet import __version__
-from ortlet.api.loading import full_build
+from ortlet.api import plugins
 from ortlet.base.configuration import LEFT_OUT
 from ortlet.base.left_out import left_out
 from ortlet.cli.commands import bench, inspect, run, test
@@ -55,7 +54,7 @@ def _dispatch(words: list[str]) -> int:
     command = words[0] if words else ""
     if command in _COMMANDS and command in LEFT_OUT:
         raise left_out(command)
-    if command in _FULL_COMMANDS and not full_build():
+    if command in _FULL_COMMANDS and not plugins.is_installed("add_commands"):
         complain(f"`ortlet {command}` comes with ortlet-full, which is not installed here")
         return 1
     parser = make_parser(command)
@@ -80,9 +79,8 @@ def make_parser(command: str = "") -> argparse.ArgumentParser:
         if name not in LEFT_OUT:
             module.add_command(commands)
     if command not in commands.choices:  # otherwise the full build is left alone, and out of a benchmark's memory
-        if full_build():
-            import_module("ortlet_full.cli").add_commands(commands)
-            import_module("ortlet_full.cli.shim").add_command(commands)
+        if plugins.is_installed("add_commands"):
+            plugins.load("add_commands")(commands)
         else:
             parser.epilog = "Install ortlet-full for `ortlet convert` and the other workstation commands."
     return parser

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Sequence
 
-from ortlet.observe.log import printable as printable
+from ortlet.base.text import printable as printable
 
 
 def say(text: str = "") -> None:

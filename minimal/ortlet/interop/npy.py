@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import STRING, DType
+from ortlet.base.text import printable
 from ortlet.errors import InvalidArgument, Unsupported
 from ortlet.interop.arrays import NUMPY_TYPES
-from ortlet.observe.log import printable
 
 _MAGIC = b"\x93NUMPY"
 _HEADER_ALIGNMENT = 64

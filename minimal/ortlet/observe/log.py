@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from ortlet.base.text import printable
 from ortlet.errors import InvalidCall
 
 VERBOSE, INFO, WARNING, ERROR, FATAL = range(5)
@@ -22,11 +23,6 @@ def _checked(severity: int) -> int:
     if severity not in range(VERBOSE, FATAL + 1):
         raise InvalidCall(f"a log severity is from 0 (verbose) to 4 (fatal), not {severity!r}")
     return severity
-
-
-def printable(text: str) -> str:
-    """The text on one line, with control and invisible characters written as escapes."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 class Log:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
-from importlib import import_module
 from math import isinf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ortlet._core import Tensor
+from ortlet.api import plugins
 from ortlet.api.feeds import to_declared_type
-from ortlet.api.loading import full_build
 from ortlet.api.session import InferenceSession
 from ortlet.base.dtype import DType
 from ortlet.cli.arguments import add_session_options, amount, files_among, open_session
@@ -55,7 +54,7 @@ def add_command(commands: Commands) -> None:
 def _test(args: argparse.Namespace) -> int:
     counts = dict.fromkeys(["passed", "failed", "skipped"], 0)
     for model in [model for path in args.paths for model in _find_models(path)]:
-        if model not in args.paths and not full_build() and not is_ort(open_model(model)):
+        if model not in args.paths and not plugins.is_installed("convert") and not is_ort(open_model(model)):
             counts["skipped"] += 1
             say(f"skip  {model}: ONNX needs ortlet-full")
             continue
@@ -98,10 +97,10 @@ def _test_model(model: Path, args: argparse.Namespace) -> Iterator[tuple[str, st
 
 
 def _read_data_sets(model: Path, session: InferenceSession) -> Iterator[_Case]:
-    if not full_build():
+    if not plugins.is_installed("read_test_cases"):
         raise Unsupported("test_data_set_N folders hold protobuf, which needs ortlet-full; .npz cases do not")
     inputs, outputs = session._inputs.required, list(session._outputs.values())
-    for name, feeds, expected in import_module("ortlet_full.onnx_io.test_data").read_cases(model.parent):
+    for name, feeds, expected in plugins.load("read_test_cases")(model.parent):
         if len(feeds) > len(inputs) or not 0 < len(expected) <= len(outputs):
             raise InvalidArgument(
                 f"{name} has {len(feeds)} inputs and {len(expected)} outputs; "

@@ -5,9 +5,9 @@ from __future__ import annotations
 import html
 from collections.abc import Iterable, Sequence
 
+from ortlet.base.text import printable
 from ortlet.cli.profile.summary import OPERATOR_HEADINGS, STEP_HEADINGS, Profile, operator_rows, step_rows
 from ortlet.cli.terminal import format_bytes, format_seconds
-from ortlet.observe.log import printable
 
 _COLOURS = ("#3b7dd8", "#e8833a", "#3aa876", "#d1495b", "#8e6bbf", "#c9a227", "#2aa7b8", "#c86bab")
 _OTHER_COLOUR = "#8a8f98"
