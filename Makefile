@@ -74,6 +74,7 @@ bench: $(MADE)/ortlet $(MADE)/openvino ## race other runtimes; RACE=--help lists
 
 bench-record: $(MADE)/ortlet $(MADE)/openvino ## run every race, and store the figures that the manual shows
 	$(BIN)/python -m tests.benchmarks.record
+	$(BIN)/python docs/performance.py
 
 # cython-lint starts pycodestyle by name.
 lint: export PATH := $(abspath $(BIN)):$(PATH)
@@ -89,8 +90,9 @@ format: $(MADE)/group-lint ## format Python and C
 	$(BIN)/ruff format
 	@echo clang-format && $(BIN)/clang-format -i $(C_FILES)
 
-generate: ## rewrite the files that follow from manifest.toml and from the operators
+generate: ## rewrite the files that follow from manifest.toml, the operators and the recorded figures
 	$(BIN)/python tools/generate.py
+	$(BIN)/python docs/performance.py
 
 docs: $(MADE)/ortlet $(MADE)/group-docs ## build the manual into site/
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict

@@ -1,11 +1,14 @@
-"""A mkdocs hook that draws performance.json into performance.md, in place of comments such as <!-- sizes -->."""
+"""Writes the figures of performance.json into the pages, between comments such as <!-- sizes --> and <!-- end -->.
+
+As a script it updates the pages themselves, so that they can be read anywhere. As a mkdocs hook it adds the charts.
+"""
 
 import json
 import math
 import re
 from html import escape
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 RUNTIMES = {
     "ortlet": "ortlet",
@@ -22,6 +25,13 @@ ROW_PIXELS = 24
 # In percent of the width, so that a chart narrows on a phone and its text does not shrink.
 LABELS_END, BARS_START, BARS_END = 34, 36, 86
 NOT_RECORDED = "Not recorded."
+DOCS = Path(__file__).parent
+PAGES = [DOCS.parent / "README.md", DOCS / "index.md", DOCS / "performance.md"]
+HEADLINES = {
+    "float": "float networks, a warm call",
+    "int8": "int8 networks, a warm call",
+    "load": "networks, loading and the first call",
+}
 
 
 def table(headings, rows):
@@ -55,11 +65,27 @@ def figure(value):
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
+def median_leads(results):
+    return {workload: median(result["leads"]) for workload, result in results.items()}
+
+
+def headlines(record):
+    rows = []
+    for name, label in HEADLINES.items():
+        leads = median_leads(record["races"][name]["ms"]).values()
+        rows.append([f"{len(leads)} {label}", f"**{geometric_mean(leads):.2f}x** as fast", f"{min(leads):.2f}x"])
+    ours, theirs = (record["packages"][name]["bytes"] / 1e6 for name in ("ortlet", "onnxruntime"))
+    rows.append([f"Installed size, against onnxruntime's {theirs:.0f} MB", f"**{ours:.1f} MB**", ""])
+    method = "Geometric means on one thread of {processor}, with the `{instruction_set}` kernels."
+    headings = ["Against the best of onnxruntime, XNNPACK, ncnn and OpenVINO", "ortlet", "Lowest"]
+    return f"{table(headings, rows)}\n\n{method.format(**record['machine'])}"
+
+
 def race(record, name, unit):
     results = record["races"][name].get(unit)
     if not results:
         return NOT_RECORDED
-    leads = {workload: result["leads"][len(result["leads"]) // 2] for workload, result in results.items()}
+    leads = median_leads(results)
     losses = ", ".join(f"`{workload}`" for workload, lead in leads.items() if lead < 1)
     summary = f"Geometric mean of the leads: **{geometric_mean(leads.values()):.2f}**. "
     summary += f"**ortlet is behind** on {losses}." if losses else "ortlet is behind on none."
@@ -86,8 +112,8 @@ def machine(record):
 def sizes(record):
     packages = sorted(record["packages"].items(), key=lambda item: item[1]["bytes"])
     bars = [(name, package["bytes"], f"{figure(package['bytes'] / 1e6)} MB") for name, package in packages]
-    versions = ", ".join(f"{name} {package['version']}" for name, package in packages)
-    return f"{chart('Installed sizes', bars)}\n\nThe versions on this page are {versions}."
+    rows = [[name, package["version"], figure(package["bytes"] / 1e6)] for name, package in packages]
+    return f"{chart('Installed sizes', bars)}\n\n{table(['Package', 'Version', 'MB'], rows)}"
 
 
 def roofline(record):
@@ -99,6 +125,7 @@ def roofline(record):
             f"With `{isa}`, one core does {limits['multiply_adds'] / 1e9:.0f} billion multiply-adds a second, and reads"
             f" {rates[0] / 1e9:.0f} GB/s from its first cache and {rates[-1] / 1e9:.0f} GB/s from memory.",
             chart(f"Shares of the roofline with {isa}", bars),
+            table(["", *limits["shares"]], [["Share", *(text for _, _, text in bars[1:])]]),
         ]
     return "\n\n".join(parts)
 
@@ -140,11 +167,26 @@ def arm(record):
     return table(["Inner loop", "Compiler", "Spills", *cores], rows)
 
 
-PARTS = {part.__name__: part for part in (race, machine, sizes, roofline, fixed_costs, growth, idle, arena, arm)}
+PARTS = {
+    part.__name__: part for part in (headlines, race, machine, sizes, roofline, fixed_costs, growth, idle, arena, arm)
+}
 
 
-def on_page_markdown(markdown, page, **_):
-    if page.file.src_uri != "performance.md":
-        return markdown
-    record = json.loads(Path(__file__).with_suffix(".json").read_text())
-    return re.sub(r"<!-- (\w+)(.*?) -->", lambda match: PARTS[match[1]](record, *match[2].split()), markdown)
+def filled(markdown, *, charts):
+    record = json.loads((DOCS / "performance.json").read_text("utf-8"))
+
+    def fill(match):
+        text = PARTS[match[1]](record, *match[2].split())
+        text = text if charts else re.sub(r"<div><svg.*</svg></div>\n\n", "", text)
+        return f"<!-- {match[1]}{match[2]} -->\n\n{text}\n\n<!-- end -->"
+
+    return re.sub(rf"<!-- ({'|'.join(PARTS)})\b(.*?) -->.*?<!-- end -->", fill, markdown, flags=re.DOTALL)
+
+
+def on_page_markdown(markdown, **_):
+    return filled(markdown, charts=True)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(filled(page.read_text("utf-8"), charts=False), "utf-8")

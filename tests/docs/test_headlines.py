@@ -1,28 +1,19 @@
-"""The README's figures are those of the stored benchmark."""
+"""The figures in the pages are those of the stored benchmark."""
 
 import json
+import runpy
 from statistics import geometric_mean, median
 
 import pytest
 from tests.distributions import ROOT
 
-README = (ROOT / "README.md").read_text("utf-8")
+FIGURES = runpy.run_path(str(ROOT / "docs" / "performance.py"))
 RECORD = json.loads((ROOT / "docs" / "performance.json").read_text("utf-8"))
 
 
-@pytest.mark.parametrize(
-    ("race", "label"),
-    [
-        ("float", "float networks, a warm call"),
-        ("int8", "int8 networks, a warm call"),
-        ("load", "networks, loading and the first call"),
-    ],
-)
-def test_speed(race, label):
-    leads = [median(result["leads"]) for result in RECORD["races"][race]["ms"].values()]
-    assert f"| {len(leads)} {label} | **{geometric_mean(leads):.2f}x** as fast |" in README
-
-
-def test_size():
-    ours, theirs = (RECORD["packages"][name]["bytes"] / 1e6 for name in ("ortlet", "onnxruntime"))
-    assert f"onnxruntime's {theirs:.0f} MB | **{ours:.1f} MB** |" in README
+@pytest.mark.parametrize("page", FIGURES["PAGES"], ids=lambda page: page.name)
+def test_the_page_is_up_to_date_and_has_the_headline_figure(page):
+    text = page.read_text("utf-8")
+    assert text == FIGURES["filled"](text, charts=False), "run `make generate`"
+    leads = [median(result["leads"]) for result in RECORD["races"]["float"]["ms"].values()]
+    assert f"**{geometric_mean(leads):.2f}" in text
