@@ -173,10 +173,10 @@ def _attend(
     first = max(start + 1 - window, 0) if window > 0 else 0
     queries, keys, past = q.shape[2], end - first, start - first
     k, v, bias = k.slice(2, first, keys), v.slice(2, first, keys), bias and bias.slice(3, first, keys)
-    window = 0 < window < past + queries
-    if not (window or softcap > 0):
+    slides = 0 < window < past + queries
+    if not (slides or softcap > 0):
         return attend(plan, q, k, v, bias, past + 1)
-    bias = add_biases(plan, bias, window_bias(plan, queries, keys, past, None, window - 1 if window else -1, 0))
+    bias = add_biases(plan, bias, window_bias(plan, queries, keys, past, None, window - 1 if slides else -1, 0))
     if softcap > 0:
         return grouped_product(plan, weigh(plan, q, k, bias, softcap)[-1], v)
     return zero_if_blind(plan, attend(plan, q, k, v, bias, past + 1), bias)
