@@ -28,7 +28,7 @@ CYTHON_FILES = $(shell find cython_kernels tests -name '*.pyx' -o -name '*.pxi' 
 .PHONY: help demo test test-slow bench bench-record lint format generate docs dist clean
 .PHONY: test-arm test-aarch64 test-armv7 test-x86 test-installs test-reduced build-macos build-musl build-android audit
 .PHONY: test-musl test-windows test-android test-targets test-cibuildwheel test-container
-.PHONY: fuzz fuzz-guided test-sanitized test-races soak
+.PHONY: fuzz fuzz-guided test-sanitized test-races soak test-limits test-graphs
 .SECONDARY: # what a chain of rules makes on the way is kept
 .NOTPARALLEL: # two pips must not write to one environment
 
@@ -68,6 +68,9 @@ test-races: $(MADE)/ortlet $(MADE)/group-sanitizers ## the tests that use thread
 
 soak: $(MADE)/ortlet $(MADE)/group-test ## 100,000 calls and 1,000 sessions, across threads and forks, in flat memory
 	$(BIN)/python -m tests.robustness.soak
+
+test-limits: $(MADE)/ortlet $(MADE)/group-test ## the memory limit and the CPU quota under Docker, which pulls no image
+	$(BIN)/python -m pytest -q tests/robustness/containers.py
 
 bench: $(MADE)/ortlet $(MADE)/openvino ## race other runtimes; RACE=--help lists the options
 	$(BIN)/python -m tests.benchmarks.race $(RACE)

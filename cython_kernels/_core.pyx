@@ -22,12 +22,13 @@ import os
 from operator import attrgetter
 
 from ortlet.base.dtype import DType
-from ortlet.errors import Fail, InvalidArgument, InvalidGraph, Unsupported
-from ortlet.base.limits import over_memory_limit
+from ortlet.errors import Fail, InternalError, InvalidArgument, InvalidGraph, Unsupported
+from ortlet.base.limits import ALWAYS_ROOM, require_spare, require_within_limit
 
 include "platform/system.pxi"
 include "tensor/arithmetic.pxi"
 include "format/flatbuffer.pxi"
+include "tensor/spare_memory.pxi"
 include "tensor/storage.pxi"
 include "tensor/strided_loop.pxi"
 include "tensor/elements.pxi"

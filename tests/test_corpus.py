@@ -2,6 +2,7 @@
 
 import pytest
 from tests import corpus
+from tests.api.option_sets import OPTION_SETS, options_for
 
 import ortlet
 
@@ -17,3 +18,13 @@ def test_expected_outputs(file, replay, given_as):
     assert replay or session.stats().replayed == 0
     for _ in ("planned", "cached"):
         file.case.check(session.run(file.case.output_names, file.case.inputs))
+
+
+@pytest.mark.parametrize("option_set", OPTION_SETS)
+@pytest.mark.parametrize("case", corpus.CASES)
+def test_options_change_no_output(case, option_set, tmp_path):
+    for file in corpus.files(case):
+        session = ortlet.InferenceSession(file.path, options_for(option_set, tmp_path))
+        for _ in ("planned", "cached"):
+            file.case.check(session.run(file.case.output_names, file.case.inputs))
+        session.end_profiling()

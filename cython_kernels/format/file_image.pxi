@@ -84,6 +84,7 @@ cdef class FileImage:
         if not 0 <= start <= stop <= self.size or stop == 0:
             raise Fail(f"bytes {start} to {stop} are outside the file")
         self.pin(self.covering(0, min(start + 1, stop)), None)  # no CRC will cover these
+        take_memory(sum([storage.nbytes for storage in storages]))
         for storage in storages:
             self.count_holds(self.blocks_of(storage), 1)
         self.size = stop
@@ -214,6 +215,7 @@ cdef class FileImage:
         cdef Storage buffer = allocated_storage(self.length(first, stop))
         cdef Py_ssize_t i
         cdef const char *data
+        take_memory(buffer.nbytes)
         self.read(first, stop, buffer.data)
         for i in range(first, stop):
             data = buffer.data + (i - first) * BLOCK_BYTES

@@ -13,6 +13,9 @@ cdef class Arena:
     cdef Py_ssize_t wanted  # the most that this call has asked for
     cdef int small_calls
 
+    cdef inline Py_ssize_t lacks(self, Py_ssize_t nbytes) noexcept:
+        return nbytes if self.storage is None else max(nbytes - self.storage.nbytes, 0)
+
     cdef char *reserve(self, Py_ssize_t nbytes) except NULL:
         """What it held before may be lost."""
         self.wanted = max(self.wanted, nbytes)

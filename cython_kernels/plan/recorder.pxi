@@ -7,28 +7,37 @@ cdef class Recorder:
     cdef list steps
     cdef list inputs  # the storages that each call supplies, in order
     cdef dict adopted
-    cdef public Py_ssize_t fold_limit
-    cdef public int64_t memory_limit
-    cdef public object origin
+    cdef public bint eager
+    cdef Py_ssize_t fold_bytes
+    cdef readonly object memory_limit
+    cdef int64_t room  # a value of this many bytes is known to be within the limit
+    cdef object origin
     cdef Policy policy
     cdef SpentWeights spent
 
     def __cinit__(self):
         choose_kernels()
         self.steps, self.inputs, self.adopted = [], [], {}
-        self.memory_limit, self.spent = INT64_MAX, SpentWeights.__new__(SpentWeights)
-        self.fold_limit, self.policy = SMALL_BYTES, Policy(1, True, True, False)
+        self.spent, self.policy = SpentWeights.__new__(SpentWeights), Policy(1, True, True, False)
+
+    def __init__(self, memory_limit=None, fold_bytes=None):
+        self.memory_limit, self.room = memory_limit, ALWAYS_ROOM if memory_limit is None else memory_limit
+        self.fold_bytes = SMALL_BYTES if fold_bytes is None else fold_bytes
 
     def configure(self, threads, settings):
         self.policy = Policy(min(threads, ORTLET_MAX_THREADS), settings.one_block, settings.reuse_memory,
                              settings.parallel)
 
+    def attribute_to(self, origin):
+        self.origin = origin
+
     def empty(self, dtype, shape, order=None):
         return self.require_room(dense_tensor(dtype, shape, order))
 
     cpdef Tensor require_room(self, Tensor x):
-        if x.size > self.memory_limit // x.itemsize:
-            raise over_memory_limit(x, <object>x.size * x.itemsize, self.memory_limit)
+        if x.size > self.room // x.itemsize:
+            what = f"a {x.dtype} tensor of shape {list(x.shape)}"
+            self.room = require_within_limit(what, <object>x.size * x.itemsize, self.memory_limit)
         if x.size == 0:
             dense_tensor(x.code, x.shape, None)  # like NumPy, refuses other extents whose product overflows
         return x
@@ -59,9 +68,15 @@ cdef class Recorder:
         return True
 
     def add(self, *steps):
+        self.record(steps, True)
+
+    def defer(self, *steps):
+        self.record(steps, False)
+
+    cdef record(self, tuple steps, bint foldable):
         cdef Step step
         cdef Tensor tensor
-        cdef bint foldable = True, empty = True
+        cdef bint empty = True
         for step in steps:
             if step is None or step.reads is None:
                 raise TypeError("a plan takes steps that have been made")
@@ -71,8 +86,8 @@ cdef class Recorder:
                 foldable &= is_concrete(tensor)
             for tensor in step.writes:
                 if tensor.storage.concrete or tensor.storage.producer != UNWRITTEN:
-                    raise Fail("the steps that write a tensor must be added together, and once")
-                foldable &= tensor.storage.nbytes <= self.fold_limit
+                    raise InternalError("the steps that write a tensor must be added together, and once")
+                foldable &= self.eager or tensor.storage.nbytes <= self.fold_bytes
                 empty &= tensor.storage.nbytes == 0
         if foldable or empty:
             return self.run_now(steps)
@@ -121,7 +136,7 @@ cdef class Recorder:
         cdef Instruction instruction = new_instruction(name, function, operands)
         cdef Storage result = instruction.result.storage
         cdef Py_ssize_t latest = SEGMENT_INPUT
-        cdef bint foldable = result.nbytes <= self.fold_limit
+        cdef bint foldable = self.eager or result.nbytes <= self.fold_bytes
         cdef Step step
         instruction.parameters[0], instruction.parameters[1] = p, q
         for operand in operands:
@@ -182,19 +197,28 @@ cdef class Recorder:
         self.spent.note_packing(tensors, results)
         return True
 
-    def finish(self, list results, list carried, resume, bytes place, callback):
+    def finish(self, list results, list carried=None, resume=None, list place=None, callback=None):
         cdef Segment segment = Segment.__new__(Segment)
         steps, self.steps = self.steps, None
         self.spent.drop()
-        segment.build(steps, len(self.inputs), results, carried, self.policy)
-        segment.resume, segment.callback = resume, callback
-        segment.key = place + view_signature(carried)
+        segment.build(steps, len(self.inputs), results, carried or [], self.policy)
+        if resume is not None:
+            segment.resume, segment.callback, segment.key = resume, callback, state_signature(place, carried)
         return segment
+
+
+cdef bytes state_signature(list place, list carried):
+    cdef Signature signature = Signature.__new__(Signature)
+    signature.write_number(len(place))
+    for number in place:
+        signature.write_number(number)
+    signature.write_views(carried, {})
+    return signature.finish()
 
 
 cdef inline bint is_concrete(Tensor tensor) except -1:
     if not tensor.storage.concrete and tensor.storage.producer == UNWRITTEN:
-        raise Fail("a step reads a tensor that nothing has written")
+        raise InternalError("a step reads a tensor that nothing has written")
     return tensor.storage.concrete
 
 
@@ -205,7 +229,7 @@ cdef Instruction new_instruction(str name, Function function, operands):
     cdef int order[MAX_RANK]
     cdef int i, axis
     if len(operands) != function.arity:
-        raise Fail(f"{name} takes {function.arity} operands")
+        raise InvalidGraph(f"{name} takes {function.arity} operands, not {len(operands)}")
     for i, operand in enumerate(operands):
         if operand is None or operand.code != function.row.operands[i]:
             raise InvalidArgument(f"{name} cannot combine {[str(getattr(x, 'dtype', None)) for x in operands]}")

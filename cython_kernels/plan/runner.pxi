@@ -49,11 +49,10 @@ cdef class Runner:
 
     cdef PlanCache cache
     cdef list inputs
-    cdef object plan, prepare
-    cdef bytes key
+    cdef object key, plan, prepare
     cdef int threads
 
-    def __init__(self, PlanCache cache not None, bytes key, list inputs, plan, prepare, threads):
+    def __init__(self, PlanCache cache not None, key, list inputs, plan, prepare, threads):
         self.cache, self.key, self.inputs, self.plan, self.prepare = cache, key, inputs, plan, prepare
         self.threads = min(threads, ORTLET_MAX_THREADS)
 
@@ -62,7 +61,7 @@ cdef class Runner:
         if values is None:
             values = self.take_feeds(self.prepare(feeds), True)
             if values is None:
-                raise Fail("the inputs were prepared wrongly")
+                raise InternalError("the inputs were prepared wrongly")
         cdef Arena arena = self.cache.arenas.pop() if self.cache.arenas else Arena.__new__(Arena)
         try:
             return self.follow(values, arena, terminate, profile)

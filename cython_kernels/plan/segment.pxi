@@ -1,5 +1,17 @@
 # Segments: flat lists of steps, each with its own arena layout.
 
+cdef enum:
+    CLOCKED_COST = 1_000_000  # the clock is read after this much work, some tens of microseconds, and never for less
+    SIGNAL_NANOSECONDS = 100_000_000  # between looks for signals, each of which may wait 5 ms for the GIL
+
+
+cdef struct RunState:
+    # How far a run of a segment has come.
+    Py_ssize_t done  # steps
+    Py_ssize_t begun, ended  # values that lie apart
+    int64_t pause_at  # when to look for signals next; 0 for never
+
+
 cdef struct Policy:
     # The parts of ortlet.runtime.settings.Settings that shape a segment.
     int threads
@@ -24,6 +36,8 @@ cdef class Segment:
     cdef Storage step_table  # the steps again, for the loop that has no GIL
     cdef Py_ssize_t input_count  # the slots are the arena, the inputs, the fresh, and any values that lie apart
     cdef list fresh  # the planned storages that outlive the segment
+    cdef int64_t fresh_bytes
+    cdef bint is_long
     cdef list results
     cdef bint has_references  # whether it has constant strings, which later segments may point at
 
@@ -45,11 +59,15 @@ cdef class Segment:
 
     cdef int build(self, list steps, Py_ssize_t input_count, list results, list carried, Policy policy) except -1:
         cdef Tensor tensor
+        cdef Step step
+        cdef double cost = 0
         self.input_count, self.fresh, self.results = input_count, [], results
         for tensor in flatten(results + carried, []):
             if not is_concrete(tensor) and tensor.storage.producer != SEGMENT_INPUT and not tensor.storage.needed:
                 self.fresh.append(tensor.storage)
+                self.fresh_bytes = checked_add(self.fresh_bytes, tensor.storage.nbytes)
                 tensor.storage.needed, tensor.storage.slot = True, input_count + len(self.fresh)
+        carried = flatten(carried, [])
         self.carried_slots = list({tensor.storage.slot: None for tensor in carried if not tensor.storage.concrete})
 
         self.keep_needed(steps)
@@ -59,6 +77,9 @@ cdef class Segment:
             self.steps = form_parallel_groups(self.steps)
         self.place_values(policy)
         self.step_table = pointer_table(self.steps)
+        for step in self.steps:
+            cost += step.cost
+        self.is_long = cost > CLOCKED_COST
         return 0
 
     cdef int keep_needed(self, list steps) except -1:
@@ -93,10 +114,15 @@ cdef class Segment:
 
     cdef int run(self, list slots, Arena arena, int threads, Flag terminate, list profile) except -1:
         """`slots` has a placeholder for the arena and then the inputs. The fresh storages are added to it."""
+        global promised
         cdef Storage storage, times = None
-        cdef Py_ssize_t i, done, count = len(self.steps)
+        cdef Py_ssize_t i, count = len(self.steps)
         if len(slots) != self.input_count + 1:
-            raise Fail(f"a segment that takes {self.input_count} inputs was given {len(slots) - 1}")
+            raise InternalError(f"a segment that takes {self.input_count} inputs was given {len(slots) - 1}")
+        # None of it shows as used until the steps fill it, so it is asked for all at once.
+        cdef int64_t growth = self.fresh_bytes + (arena.lacks(self.memory.size) if self.one_block else self.memory.size)
+        if growth > full_credit:
+            ask_for_memory(growth)
         for storage in self.fresh:
             slots.append(allocated_storage(storage.nbytes))
         if count == 0:
@@ -114,10 +140,23 @@ cdef class Segment:
         if profile is not None:
             times = allocated_storage((count + 1) * sizeof(int64_t))
 
-        with nogil:
-            done = self.run_steps(&call, count, apart_bases, terminate,
-                                  <int64_t *>times.data if times is not None else NULL)
-        if done < count:
+        cdef RunState state = RunState(0, 0, 0, nanoseconds() + SIGNAL_NANOSECONDS if self.is_long else 0)
+        cdef int64_t *clock = <int64_t *>times.data if times is not None else NULL
+        cdef bint paused
+        promised += growth
+        try:
+            while True:
+                with nogil:
+                    paused = self.run_steps(&call, &state, count, apart_bases, terminate, clock)
+                if not paused:
+                    break
+                PyErr_CheckSignals()
+                state.pause_at = nanoseconds() + SIGNAL_NANOSECONDS if handles_signals() else 0
+        finally:
+            promised -= growth
+            if not self.one_block:
+                self.memory.free_apart(apart_bases, count, &state.ended)
+        if state.done < count:
             check_fault(&call)
             raise Fail("the run was terminated" if terminate is not None and terminate.value else "out of memory")
         if profile is not None:
@@ -125,28 +164,37 @@ cdef class Segment:
                 profile.append((self.steps[i], (<int64_t *>times.data)[i], (<int64_t *>times.data)[i + 1]))
         return 0
 
-    cdef Py_ssize_t run_steps(self, Call *call, Py_ssize_t count, char **apart_bases, Flag terminate,
-                              int64_t *times) noexcept nogil:
-        """Returns how many succeeded."""
+    cdef bint run_steps(self, Call *call, RunState *state, Py_ssize_t count, char **apart_bases, Flag terminate,
+                        int64_t *times) noexcept nogil:
+        """Goes on until the end, a failure or the time to pause, and returns whether it was that."""
         cdef PyObject **steps = <PyObject **>self.step_table.data
-        cdef Py_ssize_t done = 0, begun = 0, ended = 0
-        if times != NULL:
+        cdef double unclocked = 0
+        if times != NULL and state.done == 0:
             times[0] = nanoseconds()
-        while done < count and (terminate is None or not terminate.value):
-            if not (self.one_block or self.memory.allocate_apart(apart_bases, done, &begun)):
+        while state.done < count and (terminate is None or not terminate.value):
+            if unclocked > CLOCKED_COST and state.pause_at:
+                if nanoseconds() >= state.pause_at:
+                    return True
+                unclocked = 0
+            if not (self.one_block or self.memory.allocate_apart(apart_bases, state.done, &state.begun)):
                 break
-            call.step = steps[done]
-            (<Step>steps[done]).run(call)
+            call.step = steps[state.done]
+            unclocked += (<Step>call.step).cost
+            (<Step>steps[state.done]).run(call)
             if call.fault != NULL:
                 break
             if not self.one_block:
-                self.memory.free_apart(apart_bases, done, &ended)
-            done += 1
+                self.memory.free_apart(apart_bases, state.done, &state.ended)
+            state.done += 1
             if times != NULL:
-                times[done] = nanoseconds()
-        if not self.one_block:
-            self.memory.free_apart(apart_bases, count, &ended)
-        return done
+                times[state.done] = nanoseconds()
+        return False
+
+
+cdef bint handles_signals() except -1:
+    """Python runs signal handlers on its main thread alone."""
+    from threading import get_ident, main_thread  # late, since only a long call needs them
+    return get_ident() == main_thread().ident
 
 
 cdef list flatten(values, list tensors):

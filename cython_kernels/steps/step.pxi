@@ -97,7 +97,7 @@ cdef class Step:
 
     cdef int connect(self, list reads, list writes) except -1:
         if self.reads is not None:
-            raise Fail("a step cannot be made twice")
+            raise InternalError("a step cannot be made twice")
         choose_kernels()
         self.reads, self.writes, self.output = [tensor for tensor in reads if tensor is not None], writes, writes[0]
         return 0
@@ -186,7 +186,7 @@ cdef void work_on_tile(void *context, size_t tile) noexcept nogil:
 cdef int require(bint condition, Step step, str rule) except -1:
     """For a step's contract, which only a faulty operator can break."""
     if not condition:
-        raise Fail(f"{type(step).__name__} needs {rule}")
+        raise InternalError(f"{type(step).__name__} needs {rule}")
     return 0
 
 

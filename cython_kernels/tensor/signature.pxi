@@ -32,6 +32,7 @@ cdef class Signature:
         return self.write(tensor.extents, tensor.rank * sizeof(Py_ssize_t))
 
     cdef int write_content(self, Tensor tensor) except -1:
+        self.write_shape(tensor)
         return self.write_bytes(ascii(tensor.values()).encode() if holds_references(tensor.code) else tensor.tobytes())
 
     cdef int write_view(self, Tensor tensor, dict numbers) except -1:
@@ -49,13 +50,23 @@ cdef class Signature:
         self.write_number(-2 - storage.nbytes)
         return self.write(storage.data, storage.nbytes)
 
+    cdef int write_views(self, values, dict numbers) except -1:
+        """Values are tensors, tuples of values, or None."""
+        self.write_number(-1 - len(values))
+        for value in values:
+            if type(value) is tuple:
+                self.write_views(value, numbers)
+            elif value is None:
+                self.write_number(0)
+            else:
+                self.write_view(<Tensor?>value, numbers)
+        return 0
+
     cdef bytes finish(self):
         return PyBytes_FromStringAndSize(self.buffer.data, self.length) if self.length else b""
 
 
 cdef bytes view_signature(tensors):
     cdef Signature signature = Signature.__new__(Signature)
-    cdef dict numbers = {}
-    for tensor in tensors:
-        signature.write_view(<Tensor?>tensor, numbers)
+    signature.write_views(tensors, {})
     return signature.finish()

@@ -43,12 +43,14 @@ cdef class Storage:
     def __dealloc__(self):
         if self.allocated:
             ortlet_free(self.data, self.nbytes, self.lasting)
+            return_memory(self.nbytes)
         if self.mapped:
             ortlet_unmap_pages(self.data, self.nbytes)
         if self.borrowed:
             PyBuffer_Release(&self.loan)
 
     cdef int allocate(self, bint lasting=False) except -1:
+        take_memory(self.nbytes)
         self.data, self.lasting = <char *>ortlet_allocate(self.nbytes, lasting), lasting
         if self.data == NULL:
             raise Fail(f"could not allocate {self.nbytes} bytes")

@@ -167,7 +167,8 @@ cdef class Tensor:
     def reshape(self, *shape):
         view = self.try_reshape(shape)
         if view is None:
-            raise Fail(f"shape {list(self.shape)} with strides {list(self.strides)} has no view of shape {list(shape)}")
+            raise InternalError(f"shape {list(self.shape)} with strides {list(self.strides)} has no view of shape "
+                                f"{list(shape)}")
         return view
 
     def strided(self, shape, strides, Py_ssize_t offset=0):
@@ -240,7 +241,7 @@ cdef class Tensor:
 
     cdef char *held_data(self) except NULL:
         if not self.storage.concrete:
-            raise Fail("this tensor has no data until its plan runs")
+            raise InternalError("this tensor has no data until its plan runs")
         return self.storage.data + self.offset
 
     cdef int axis(self, Py_ssize_t axis) except -1:

@@ -22,7 +22,7 @@ from ortlet.api.providers import (
 from ortlet.api.session import InferenceSession, SessionStats
 from ortlet.api.value import OrtValue
 from ortlet.base.configuration import VERSION
-from ortlet.errors import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile, OrtletError
+from ortlet.errors import Fail, InternalError, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile, OrtletError
 from ortlet.observe.log import set_default_logger_severity
 
 __version__ = VERSION
@@ -36,6 +36,7 @@ __all__ = [
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
+    "InternalError",
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",

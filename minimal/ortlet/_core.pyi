@@ -1,7 +1,7 @@
 """The native half of ortlet. Private."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, TypeAlias, TypedDict, final
+from typing import Any, Protocol, TypeAlias, TypedDict, final
 
 from typing_extensions import Buffer
 
@@ -130,13 +130,19 @@ def stages_of(step: Step) -> list[tuple[str, list[Tensor], Tensor, object]]:
 
 # Steps. Each is described where it is defined, in cython_kernels/steps.
 
+class _Origin(Protocol):
+    """A node, or a trace of one. Errors begin with its `str`."""
+
+    @property
+    def name(self) -> str: ...
+
 class Step:
     @property
     def cost(self) -> float: ...
     @property
-    def origin(self) -> Any: ...
+    def origin(self) -> _Origin | None: ...
     @property
-    def origins(self) -> list[Any]:
+    def origins(self) -> list[_Origin | None]:
         """Its own origin, and those of the work that was fused into it."""
     @property
     def description(self) -> str: ...
@@ -382,23 +388,32 @@ class LookupStep(Step):
 
 # Plans
 
+def take_memory(nbytes: int) -> int:
+    """Call it before filling memory that is not a tensor's. It raises `Fail` if the process would be killed for it."""
+
 class Recorder:
     """Collects the steps of one segment. Operators use its subclass, `ortlet.plan.builder.Plan`."""
 
-    fold_limit: int
-    """Steps that read only concrete tensors run at once, if no result has more bytes than this."""
-    memory_limit: int
-    origin: object
-    """What the steps that follow are for."""
+    eager: bool
+    """Steps that read only concrete tensors run at once, whatever their size."""
 
+    def __init__(self, memory_limit: int | None = None, fold_bytes: int | None = None) -> None:
+        """Steps that read only concrete tensors run at once if no result is over `fold_bytes`, by default 1 KiB."""
+    @property
+    def memory_limit(self) -> int | None:
+        """None is the default, as for `ortlet.base.limits.require_within_limit`."""
     def configure(self, threads: int, settings: Any) -> None:
         """Says how the segment will be run, with an `ortlet.runtime.settings.Settings`."""
+    def attribute_to(self, origin: _Origin | None) -> None:
+        """Says what the steps that follow are for. Operators cannot ask."""
     def empty(self, dtype: DType, shape: Sequence[int], order: Sequence[int] | None = None) -> Tensor:
         """A dense tensor for steps to write. `order` lists its axes from outermost to innermost in memory."""
     def require_room(self, x: Tensor) -> Tensor:
         """A view counts in full, since whatever reads it takes that long. Ask before any work that grows with `x`."""
     def add(self, *steps: Step) -> None:
         """All the steps that write one tensor must come in one call. They run in the order given."""
+    def defer(self, *steps: Step) -> None:
+        """Like `add`, but the steps run on each call, even if all that they read is concrete."""
     def apply(self, name: str, operands: Sequence[Tensor], p: float = 0, q: float = 0) -> Tensor | None:
         """An elementwise function of broadcast operands, or None if there is none for the last operand's type."""
     def has_function(self, name: str, dtype: DType) -> bool: ...
@@ -419,10 +434,10 @@ class Recorder:
     def finish(
         self,
         results: list[_Data],
-        carried: list[Tensor],
-        resume: object,
-        place: bytes,
-        callback: Callable[..., Iterable[_Data]] | None,
+        carried: list[_Data] | None = None,
+        resume: object = None,
+        place: list[int] | None = None,
+        callback: Callable[..., Iterable[_Data]] | None = None,
     ) -> Segment:
         """Ends the plan. If `resume` is None, so does the call, with `results`.
 
@@ -469,7 +484,7 @@ class Runner:
     def __init__(
         self,
         cache: PlanCache,
-        key: bytes,
+        key: int,
         inputs: list[tuple[str, int, Tensor | None]],
         plan: Callable[[Any, list[Any]], Segment],
         prepare: Callable[[Any], dict[str, Any]],

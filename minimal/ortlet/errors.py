@@ -9,6 +9,10 @@ class Fail(OrtletError):
     """An operation could not be carried out."""
 
 
+class InternalError(Fail):
+    """A bug in ortlet, not a fault of the model or of its inputs."""
+
+
 class InvalidArgument(OrtletError):
     """An input, an option or an operator's argument is not acceptable."""
 

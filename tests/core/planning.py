@@ -23,12 +23,12 @@ def execute(function, *arrays, threads=1, settings=DEFAULTS):
     def make_segment(resume, values):
         plan = Plan(Packings(settings.prepack), settings.memory_limit)
         plan.configure(threads, settings)
-        segments.append(plan.finish(function(plan, *map(plan.input, values)), [], None, b"", None))
+        segments.append(plan.finish(function(plan, *map(plan.input, values))))
         return segments[0]
 
     feeds = {str(i): to_tensor(array) for i, array in enumerate(arrays)}
     inputs = [(name, tensor.dtype, None) for name, tensor in feeds.items()]
-    results = Runner(PlanCache(1), b"", inputs, make_segment, None, threads).run(feeds)
+    results = Runner(PlanCache(1), 0, inputs, make_segment, None, threads).run(feeds)
     (segment,) = segments
     kinds = [type(step).__name__.removesuffix("Step") for step in segment.steps]
     return Outcome([to_array(y) for y in results], kinds, segment)

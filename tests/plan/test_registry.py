@@ -27,7 +27,7 @@ def test_every_version_takes_what_its_schema_allows(name):
         function = registry.find_function(name, schema.since_version)
         assert function is not None, f"version {schema.since_version}"
         signature = inspect.signature(function)
-        extras = dict.fromkeys({"version", "outputs"} & signature.parameters.keys())
+        extras = dict.fromkeys({"version", "outputs", "input_types"} & signature.parameters.keys())
         # The converter writes every attribute that has a default.
         certain = [
             key for key, attribute in schema.attributes.items() if attribute.required or attribute.default_value.name

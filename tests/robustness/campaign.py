@@ -58,7 +58,7 @@ class Trial:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = options.enable_mem_reuse = self.number % 4 == 0
         options.add_session_config_entry("session.memory_limit", str(MEMORY_LIMIT))
-        with _within_the_limit():
+        with _only_proper_errors():
             return ortlet.InferenceSession(model, options)
 
     def run(self, session, feeds):
@@ -67,16 +67,18 @@ class Trial:
         signal.signal(signal.SIGVTALRM, lambda *_: setattr(options, "terminate", True))
         signal.setitimer(signal.ITIMER_VIRTUAL, TERMINATE_AFTER)
         try:
-            with _within_the_limit():
+            with _only_proper_errors():
                 return session.run(None, feeds, options)
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 @contextmanager
-def _within_the_limit():
+def _only_proper_errors():
     try:
         yield
+    except ortlet.InternalError as error:
+        raise AssertionError(f"ortlet blames itself: {error}") from error
     except ortlet.OrtletError as error:
         if isinstance(error.__cause__, MemoryError):
             raise AssertionError("memory ran out before the session's limit was noticed") from error

@@ -10,7 +10,7 @@ from tests.robustness.campaign import run_trials
 
 import ortlet
 from ortlet.base.dtype import DType
-from ortlet.base.limits import PHYSICAL_MEMORY
+from ortlet.base.limits import default_memory_limit
 from ortlet.format import reader
 
 # Each takes x, a float[1, 1, 2, 2], and n, an int64[1] that says how much to make of it.
@@ -66,7 +66,7 @@ def test_huge_bins_are_refused_before_numpy_tries_them(body):
 
 
 def test_the_default_is_what_the_machine_has():
-    with pytest.raises(ortlet.Fail, match=f"the limit is {PHYSICAL_MEMORY:,}"):
+    with pytest.raises(ortlet.Fail, match=f"the limit is {default_memory_limit():,}"):
         load(GREEDY["Expand"]).run(None, feeds(2**50))
 
 

@@ -306,7 +306,7 @@ def test_scan_inputs_must_be_equally_long():
 
 
 def test_scan_needs_an_axis_for_each_input():
-    with pytest.raises(InvalidGraph, match="needs 2 scan_input_axes, but has 1"):
+    with pytest.raises(InvalidGraph, match="needs 2 scan_input_axes, but has \\(0,\\)"):
         load(scan("h h h", scan_input_axes=[0]), {"h": floats(2, 3)}, "y")
 
 
@@ -320,5 +320,5 @@ def test_if(condition):
 
 def test_an_attribute_of_the_wrong_kind_is_blamed_on_its_node():
     node = handmade.node("Scan", ["x"], ["y"], handmade.attribute("num_scan_inputs", "STRING", "1"))
-    with pytest.raises(InvalidGraph, match="the Scan node that makes 'y' is not valid"):
+    with pytest.raises(InvalidGraph, match=r"the Scan node that makes 'y' needs .* num_scan_inputs"):
         InferenceSession(handmade.file(handmade.graph([node], outputs=["y"])))

@@ -8,7 +8,7 @@ from tests.core.planning import pick, random_settings, whole_numbers
 from tests.ops.harness import assert_same, floats, on_onnxruntime, to_tensor
 from tests.runtime.graphs import Running
 
-from ortlet.errors import InvalidArgument, InvalidGraph
+from ortlet.errors import InternalError, InvalidArgument
 
 RESHAPE = "(float[] x, int64[] shape) => (float[] y) { a = Neg(x) b = Reshape(a, shape) y = Abs(b) }"
 BRANCH = """(bool c, float[] x) => (float[] y) {
@@ -150,7 +150,7 @@ def test_strings_outlive_the_segments_that_move_them():
         assert y.tolist() == [[word, "constant" * 9] for word in words]
 
 
-@pytest.mark.parametrize(("raised", "reported"), [(InvalidArgument, InvalidArgument), (IndexError, InvalidGraph)])
+@pytest.mark.parametrize(("raised", "reported"), [(InvalidArgument, InvalidArgument), (IndexError, InternalError)])
 @pytest.mark.parametrize("folded", [True, False])
 def test_an_error_in_a_callback_names_its_node(define, raised, reported, folded):
     def refuse(x):

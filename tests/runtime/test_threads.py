@@ -9,6 +9,7 @@ from tests.core.planning import assert_identical
 from tests.ops.harness import floats
 from tests.runtime.graphs import Running
 
+from ortlet.base import cgroups
 from ortlet.runtime import executor, threads
 
 NETWORK = """(float[] x, int64[] shape) => (float[] y, float[] z) {
@@ -120,12 +121,13 @@ def test_a_child_forked_in_the_middle_of_a_call_gets_its_own_workers():
         ({"cpu.max": "1000 100000\n"}, 1),
         ({"cpu.max": "6400000 100000\n"}, 8),
         ({"cpu.max": ""}, 8),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
+        ({"own": "1:cpu:/\n", "cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+        ({"own": "1:cpu:/\n", "cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
         ({"own": "0::/system.slice/a:b.service\n", "system.slice/a:b.service/cpu.max": "200000 100000\n"}, 2),
         ({"own": "0::/pod/app\n", "pod/cpu.max": "300000 100000\n", "pod/app/cpu.max": "500000 100000\n"}, 3),
         ({"own": "0::/mine\n", "other/cpu.max": "100000 100000\n"}, 8),
         ({"own": "0::/docker/not-mounted\n", "cpu.max": "200000 100000\n"}, 2),
+        ({"own": "0::/docker/abc/worker\n", "worker/cpu.max": "200000 100000\n"}, 2),
         ({"own": "3:cpuset:/\n2:cpu,cpuacct:/a\n", "cpu/a/cpu.cfs_quota_us": "50", "cpu/a/cpu.cfs_period_us": "10"}, 5),
     ],
 )
@@ -133,8 +135,8 @@ def test_the_default_respects_affinity_and_quota(monkeypatch, tmp_path, files, e
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(threads, "CGROUPS", str(tmp_path))
-    monkeypatch.setattr(threads, "MEMBERSHIP_FILE", str(tmp_path / "own"))
+    monkeypatch.setattr(cgroups, "MOUNT", str(tmp_path))
+    monkeypatch.setattr(cgroups, "MEMBERSHIP_FILE", str(tmp_path / "own"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(8)), raising=False)
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     assert threads.default_thread_count() == expected

@@ -110,7 +110,7 @@ cdef Py_ssize_t ceil_to_int(double x) except -1:
 
 cdef const double *read_coordinates(Tensor coordinates) except NULL:
     if not is_dense(coordinates, DOUBLE, 1):
-        raise Fail("coordinates must be a dense vector of doubles")
+        raise InternalError("coordinates must be a dense vector of doubles")
     return <const double *>coordinates.data()
 
 

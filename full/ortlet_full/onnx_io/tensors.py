@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from onnx import GraphProto, SparseTensorProto, TensorProto, numpy_helper
 from ortlet._core import Tensor
 from ortlet.base.bit_packing import packed_size
 from ortlet.base.dtype import STRING
-from ortlet.errors import InvalidArgument, InvalidGraph, NoSuchFile
+from ortlet.errors import Fail, InvalidArgument, InvalidGraph, NoSuchFile
 from ortlet.interop.arrays import describe
 from ortlet_full.common.arrays import Array, to_tensor
 from ortlet_full.common.protos import decode, element_type
@@ -74,17 +75,24 @@ def _read_external_data(proto: TensorProto, model_path: Path | None) -> bytes:
         raise InvalidArgument(f"{subject}, so the model must be given by its path")
     if Path(location).drive:  # Windows would log in to a server that the model names, just to resolve the path
         raise InvalidGraph(f"{subject}, which is outside the model's folder")
-    path: Path = (model_path.parent / location).resolve()
+    size = declared_size(proto.data_type, proto.dims)
+    if int(entries.get("length", 0)) not in (0, size):
+        raise ValueError(f"it takes {size} bytes, but its external data is said to have {entries['length']}")
+    try:
+        return _read_beside(model_path, location, offset, size, subject)
+    except OSError as error:
+        raise Fail(f"{subject}, which cannot be read: {error.strerror}") from error
+
+
+def _read_beside(model_path: Path, location: str, offset: int, size: int, subject: str) -> bytes:
+    path = Path(os.path.realpath(model_path.parent / location))  # unlike `resolve`, it leaves a loop of links to `stat`
     # Download caches link both the model and its data to files in one other folder.
     folders = (model_path.parent.resolve(), model_path.resolve().parent)
     if not any(map(path.is_relative_to, folders)):
         raise InvalidGraph(f"{subject}, which is outside the model's folder")
     if not path.is_file():
         raise NoSuchFile(f"{subject}, but there is no such file beside the model")
-    size, available = declared_size(proto.data_type, proto.dims), path.stat().st_size
-    if int(entries.get("length", 0)) not in (0, size):
-        raise ValueError(f"it takes {size} bytes, but its external data is said to have {entries['length']}")
-    if not 0 <= offset <= available - size:
+    if not 0 <= offset <= (available := path.stat().st_size) - size:
         raise InvalidGraph(f"{subject}, which has {available} bytes: too few for {size} at offset {offset}")
     with path.open("rb") as file:
         file.seek(offset)

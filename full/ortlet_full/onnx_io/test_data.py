@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from google.protobuf.unknown_fields import UnknownFieldSet  # type: ignore[import-untyped]
 from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, numpy_helper
 
-from ortlet.errors import InvalidArgument, InvalidProtobuf
+from ortlet.errors import Fail, InvalidArgument, InvalidProtobuf
 
 
 class Case(NamedTuple):
@@ -23,8 +23,11 @@ class Case(NamedTuple):
 
 def read_cases(folder: str | os.PathLike[str]) -> Iterator[Case]:
     """The cases of one model, in the order of their numbers."""
-    for _, case in _numbered(Path(folder), r"test_data_set_(\d+)"):
-        yield Case(case.name, _read_values(case, "input"), _read_values(case, "output"))
+    try:
+        for _, case in _numbered(Path(folder), r"test_data_set_(\d+)"):
+            yield Case(case.name, _read_values(case, "input"), _read_values(case, "output"))
+    except OSError as error:
+        raise Fail(f"{os.fspath(error.filename or folder)!r} cannot be read: {error.strerror}") from error
 
 
 def _numbered(folder: Path, pattern: str) -> list[tuple[int, Path]]:

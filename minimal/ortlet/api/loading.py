@@ -23,6 +23,7 @@ from ortlet.interop.arrays import describe
 from ortlet.observe.log import INFO, WARNING, Log
 from ortlet.optimize.prune import remove_unused_initializers
 from ortlet.plan.registry import is_supported
+from ortlet.runtime.program import Instrument
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -56,7 +57,7 @@ class LoadedModel:
         self.replayed, self.skipped = _replay(graph, options)
         self.initializers_removed = remove_unused_initializers(graph)
         load_weights(self.stored, graph, source, options)
-        _instrument(graph, options)
+        self.instrument = _instrument(graph, options)
 
     def __del__(self) -> None:
         if hasattr(self, "model"):
@@ -119,15 +120,16 @@ def _replay(graph: Graph, options: SessionOptions) -> tuple[int, int]:
     return replay(graph, disabled=_disabled_optimizers(options))
 
 
-def _instrument(graph: Graph, options: SessionOptions) -> None:
+def _instrument(graph: Graph, options: SessionOptions) -> Instrument | None:
     if patterns := options._entries.get("debug.dump_nodes"):
         from ortlet.observe.dumps import dump_nodes
 
-        dump_nodes(graph, patterns, options._entries.get("debug.dump_folder", DUMP_FOLDER))
-    elif options.enable_profiling:
-        from ortlet.observe.instrumentation import instrument
+        return dump_nodes(graph, patterns, options._entries.get("debug.dump_folder", DUMP_FOLDER))
+    if options.enable_profiling:
+        from ortlet.observe.instrumentation import trace_nodes
 
-        instrument(graph)
+        return trace_nodes(graph)
+    return None
 
 
 def _open(source: Source, options: SessionOptions) -> ModelBytes:

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 from ortlet._core import Flag
 from ortlet.api.value import OrtValue
-from ortlet.base.limits import PHYSICAL_MEMORY
 from ortlet.errors import InvalidCall, Unsupported
 from ortlet.runtime.settings import Settings
 
@@ -197,7 +196,7 @@ class SessionOptions(_Options):
             reuse_memory=bool(self.enable_mem_reuse),
             prepack=not self._is_on("session.disable_prepacking"),
             parallel=self.execution_mode == ExecutionMode.ORT_PARALLEL,
-            memory_limit=min(int(self._entries.get(MEMORY_LIMIT, PHYSICAL_MEMORY)), 2**63 - 1),
+            memory_limit=min(int(self._entries[MEMORY_LIMIT]), 2**63 - 1) if MEMORY_LIMIT in self._entries else None,
         )
 
     def _is_on(self, key: str, default: bool = False) -> bool:

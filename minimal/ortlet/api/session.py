@@ -124,7 +124,7 @@ class InferenceSession:
                     profiler.record(event)
                 graph = loaded.model.graph
                 inputs = Inputs(graph.inputs)
-                executor = Executor(graph, threads, inputs.prepare, options._settings())
+                executor = Executor(graph, threads, inputs.prepare, options._settings(), loaded.instrument)
         except MemoryError as error:
             raise Fail("out of memory while loading the model") from error
         if log.severity == VERBOSE:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
+from ortlet.base.cgroups import memory_allowances
 from ortlet.errors import Fail
 
-if TYPE_CHECKING:
-    from ortlet._core import Tensor
-
 MAX_NODES = 2_000_000  # in a file, with those of its subgraphs
-# The default for a session. A system that overcommits would grant more, and kill the process once it was used.
+ALWAYS_ROOM = 4 << 20  # so little memory is not worth asking the system about
+# A system that overcommits would grant more, and kill the process once it was used.
 if sys.platform == "win32":
     import ctypes
 
@@ -23,6 +21,28 @@ else:
     PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def over_memory_limit(what: Tensor | str, size: int, limit: int) -> Fail:
-    subject = what if isinstance(what, str) else f"a {what.dtype} tensor of shape {list(what.shape)}"
-    return Fail(f"{subject} would take {size:,} bytes, and the limit is {limit:,} (session.memory_limit)")
+def default_memory_limit() -> int:
+    return min([PHYSICAL_MEMORY, *(allowance.limit for allowance in memory_allowances())])
+
+
+def require_within_limit(what: str, size: int, limit: int | None) -> int:
+    """None is the default limit, which is looked up only for what is large. Returns a size that is known to pass."""
+    if limit is None:
+        limit = ALWAYS_ROOM if size <= ALWAYS_ROOM else default_memory_limit()
+    if size > limit:
+        raise Fail(f"{what} would take {size:,} bytes, and the limit is {limit:,} (session.memory_limit)")
+    return limit
+
+
+def require_spare(size: int, promised: int) -> int:
+    """Raises unless the process could fill `size` more bytes, and those `promised`. Returns how many that leaves."""
+    left = sys.maxsize
+    for limit, spare in memory_allowances():
+        spare = max(spare - promised - ALWAYS_ROOM - size // 256, 0)  # page tables are charged too
+        if size > spare:
+            raise Fail(
+                f"out of memory: {size:,} more bytes are needed, but the process's container or cgroup has only "
+                f"{spare:,} to spare, and the limit is {limit:,}"
+            )
+        left = min(left, spare - size)
+    return left

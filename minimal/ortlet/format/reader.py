@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ortlet._core import FlatBuffer, Table
 from ortlet.base.collector import CollectorPause
 from ortlet.base.dtype import BOOL, FLOAT, INT32, INT64, DType
-from ortlet.base.limits import MAX_NODES, PHYSICAL_MEMORY
+from ortlet.base.limits import MAX_NODES, default_memory_limit
 from ortlet.errors import InvalidGraph, InvalidProtobuf
 from ortlet.format import checksum, schema
 from ortlet.format.source import ModelBytes, describe_non_model
@@ -32,7 +32,7 @@ def read_model(
     *,
     tensors: dict[int, Tensor] | None = None,
     all_types: bool = True,
-    memory_limit: int = PHYSICAL_MEMORY,
+    memory_limit: int | None = None,
 ) -> Model:
     """The model's tensors are views of `data`, and keep it alive. Readings that are given one dict share them.
     Their checksum is left for `StoredModel.load_weights`.
@@ -93,13 +93,13 @@ class _Reader:
         ir_version: int,
         tensors: dict[int, Tensor],
         all_types: bool,
-        memory_limit: int,
+        memory_limit: int | None,
     ) -> None:
         self.opsets = opsets
         self.tensors, self.tensors_read = tensors, 0
         self.all_types = all_types
         self.may_override = ir_version >= 4  # before that, every initializer had to be listed as an input
-        self.sparse_bytes_left = min(MAX_SPARSE_BYTES, memory_limit)
+        self.memory_limit, self.sparse_bytes = memory_limit, 0
         self.node_count = 0
         self.attributes: dict[int, tuple[str, Any]] = {}  # by position, since ortlet's writer stores each only once
         self.scopes: list[dict[str, Value]] = []  # the values that each open graph defines, the innermost first
@@ -157,8 +157,9 @@ class _Reader:
         return self.tensors.setdefault(self.tensors_read, read_tensor(table, may_stay_unread))
 
     def sparse_tensor(self, table: Table) -> Tensor:
-        tensor = read_sparse_tensor(table, self.sparse_bytes_left)
-        self.sparse_bytes_left -= tensor.size * tensor.itemsize
+        limit = default_memory_limit() if self.memory_limit is None else self.memory_limit
+        tensor = read_sparse_tensor(table, min(MAX_SPARSE_BYTES, limit) - self.sparse_bytes)
+        self.sparse_bytes += tensor.size * tensor.itemsize
         return tensor
 
     def read_inputs(self, table: Table, graph: Graph) -> None:

@@ -6,6 +6,7 @@ import codecs
 import os
 from typing import TYPE_CHECKING, TypeAlias
 
+from ortlet._core import take_memory
 from ortlet.errors import NoSuchFile
 from ortlet.format.model_file import KEEPS_FILES_OPEN, ModelFile, unreadable
 
@@ -37,9 +38,11 @@ def open_model(source: str | os.PathLike[str] | Buffer, *, whole: bool = False, 
     path = os.fspath(source)
     try:
         with open(path, "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
-            if whole or not KEEPS_FILES_OPEN or os.fstat(file.fileno()).st_size == 0:  # as of a pipe
-                return file.read()
-            return ModelFile(file.fileno(), path)
+            size = os.fstat(file.fileno()).st_size
+            if size and KEEPS_FILES_OPEN and not whole:  # a pipe has no size
+                return ModelFile(file.fileno(), path)
+            take_memory(size)
+            return file.read()
     except (FileNotFoundError, NotADirectoryError):
         raise NoSuchFile(f"the model file {path!r} does not exist") from None
     except OSError as error:

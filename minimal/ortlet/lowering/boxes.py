@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import DType
 from ortlet.plan.builder import Data
 
 OBJECT = DType.OBJECT
+Box: TypeAlias = Tensor
 
 
-def box(content: object) -> Tensor:
+def box(content: object) -> Box:
     return Tensor.from_values(OBJECT, (), (content,))
 
 
-def unbox(boxed: Tensor) -> Any:
+def unbox(boxed: Box) -> Any:
     return boxed.values()[0]
 
 

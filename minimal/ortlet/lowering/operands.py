@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from ortlet._core import Tensor
@@ -22,5 +21,5 @@ def _values(plan: Plan, concrete: Tensor) -> list[Any]:
 def eager_plan() -> Plan:
     """For concrete tensors of any size: it does their work at once and, unlike `Plan.prepack`, keeps nothing."""
     plan = Plan()
-    plan.fold_limit = sys.maxsize
+    plan.eager = True
     return plan

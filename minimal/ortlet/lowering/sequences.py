@@ -10,6 +10,7 @@ from ortlet.lowering.boxes import box, is_box, unbox
 from ortlet.plan.builder import Plan
 
 Elements: TypeAlias = tuple[Tensor, ...]
+AnySequence: TypeAlias = Any  # Elements, or a packed sequence
 
 
 class Prefix(NamedTuple):

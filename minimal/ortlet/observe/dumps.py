@@ -15,13 +15,15 @@ from ortlet.errors import Fail, InvalidArgument
 from ortlet.graph.ir import Graph, Node, Value
 from ortlet.interop import npy
 from ortlet.interop.arrays import NUMPY_TYPES
-from ortlet.observe.instrumentation import Operator, instrument
+from ortlet.observe.instrumentation import trace_nodes
 from ortlet.plan.builder import Data, Plan, map_tensors, tensors_in
+from ortlet.plan.prepared import Lowering
+from ortlet.runtime.program import Instrument
 
 _LONGEST_NAME = 100
 
 
-def dump_nodes(graph: Graph, patterns: str, folder: str) -> None:
+def dump_nodes(graph: Graph, patterns: str, folder: str) -> Instrument:
     """A pattern matches a node's name, its operator or one of its outputs. Commas separate patterns."""
     nodes = [node for scope in graph.walk() for node in scope.nodes if not node.subgraphs()]
     chosen: set[Node] = set()
@@ -30,8 +32,13 @@ def dump_nodes(graph: Graph, patterns: str, folder: str) -> None:
         if not matches:
             raise InvalidArgument(f"there is nothing to dump for {pattern!r}: no node, operator or value has that name")
         chosen.update(matches)
-    files = _Files(Path(folder).absolute())
-    instrument(graph, lambda node, operator: partial(_plan_dump, files, node, operator) if node in chosen else operator)
+    files, trace = _Files(Path(folder).absolute()), trace_nodes(graph)
+
+    def instrument(node: Node, lowering: Lowering) -> Lowering:
+        traced = trace(node, lowering)
+        return partial(_plan_dump, files, node, traced) if node in chosen else traced
+
+    return instrument
 
 
 def _matches(node: Node, pattern: str) -> bool:
@@ -39,15 +46,16 @@ def _matches(node: Node, pattern: str) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in names)
 
 
-def _plan_dump(files: _Files, node: Node, operator: Operator, plan: Plan, *inputs: Data) -> list[Data]:
+def _plan_dump(files: _Files, node: Node, lowering: Lowering, plan: Plan, *inputs: Data) -> list[Data]:
     def save(side: str, values: Sequence[Value | None], data: Sequence[Data]) -> list[Data]:
         storable = [map_tensors(partial(_storable, plan), item) for item in data]
         write = partial(files.write, f"{_safe(node.name or node.op)}.{side}", values, len(data))
         return plan.call(write, *storable, *data, None, pure=False)[: len(data)]
 
     save("inputs", node.inputs, inputs)  # beforehand, since the node may fail
+    result = lowering(plan, *inputs)
     # What follows reads the very values that were saved, which matters if they are random.
-    return save("outputs", node.outputs, operator(plan, *inputs)[: len(node.outputs)])
+    return save("outputs", node.outputs, result[: len(node.outputs)] if type(result) is list else [result])
 
 
 def _storable(plan: Plan, tensor: Tensor) -> Tensor:

@@ -1,19 +1,17 @@
-"""Steps between nodes and their operators, to note or to intercept what passes. It changes nothing that is planned."""
+"""Notes what each node was planned for, which a profile shows. It changes nothing that is planned."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import DType
 from ortlet.graph.ir import Graph, Node
 from ortlet.plan.builder import Data, Plan
-from ortlet.plan.registry import PYTHON, bind, require_supported
-
-Operator: TypeAlias = Callable[..., list[Data]]
-"""Takes a plan and the inputs."""
+from ortlet.plan.prepared import Lowering
+from ortlet.runtime.program import Instrument
 
 
 class NodeTrace:
@@ -37,34 +35,14 @@ def _signature(values: Sequence[Data]) -> list[tuple[DType, tuple[int, ...]]]:
     return [(value.dtype, value.shape) for value in values if isinstance(value, Tensor)]
 
 
-class _StandIn(Node):
-    __slots__ = ("original",)
-
-    def __init__(self, original: Node, operator: Operator) -> None:
-        super().__init__(
-            original.op, original.inputs, original.outputs, {"function": operator}, version=1, domain=PYTHON
-        )
-        self.name, self.original = original.name, original
-
-    def __str__(self) -> str:
-        return str(self.original)
+def trace_nodes(graph: Graph) -> Instrument:
+    nodes = [node for scope in graph.walk() for node in scope.nodes if not node.subgraphs()]
+    indices = {node: index for index, node in enumerate(nodes)}
+    return lambda node, lowering: partial(_trace, node, indices[node], lowering)
 
 
-def instrument(graph: Graph, intercept: Callable[[Node, Operator], Operator] | None = None) -> None:
-    """Instruments every node but control flow. `intercept` may wrap a node's operator."""
-    require_supported(graph)
-    nodes = [(scope, node) for scope in graph.walk() for node in scope.nodes if not node.subgraphs()]
-    for index, (scope, node) in enumerate(nodes):
-        operator: Operator = partial(_trace, node, index, *bind(node))
-        scope.remove(node)
-        scope.add(_StandIn(node, intercept(node, operator) if intercept else operator))
-
-
-def _trace(
-    node: Node, index: int, function: Callable[..., Any], keywords: dict[str, Any], plan: Plan, *inputs: Data
-) -> list[Data]:
-    plan.origin = trace = NodeTrace(node, index, inputs)
-    result = function(plan, *inputs, **keywords)
-    results: list[Data] = result if type(result) is list else [result]
-    trace.outputs = _signature(results[: len(node.outputs)])
-    return results
+def _trace(node: Node, index: int, lowering: Lowering, plan: Plan, *inputs: Data) -> Any:
+    plan.attribute_to(trace := NodeTrace(node, index, inputs))
+    result = lowering(plan, *inputs)
+    trace.outputs = _signature(result[: len(node.outputs)] if type(result) is list else [result])
+    return result

@@ -7,18 +7,17 @@ tensors is done at once, so that its result is known too.
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from ortlet._core import CopyStep, Recorder, Tensor
+from ortlet._core import CopyStep, Recorder, Tensor, take_memory
 from ortlet.base.dtype import DOUBLE, FLOAT, INT64, UINT64, DType
-from ortlet.base.limits import PHYSICAL_MEMORY
+from ortlet.base.limits import require_within_limit
 from ortlet.errors import Unsupported
 
 Data: TypeAlias = "Tensor | tuple[Data, ...] | None"
 Callback: TypeAlias = Callable[..., Iterable[Data]]
-Prepared = TypeVar("Prepared", Tensor, tuple[Tensor, ...])
+Packed = TypeVar("Packed", Tensor, tuple[Tensor, ...])
 
 
 class Suspend(Exception):
@@ -49,8 +48,10 @@ class Packings:
 class Plan(Recorder):
     __slots__ = ("read_results", "read_count", "_packings", "_copies")
 
-    def __init__(self, packings: Packings | None = None, memory_limit: int = PHYSICAL_MEMORY) -> None:
-        self.memory_limit = memory_limit
+    def __init__(
+        self, packings: Packings | None = None, memory_limit: int | None = None, fold_bytes: int | None = None
+    ) -> None:
+        super().__init__(memory_limit, fold_bytes)
         self._packings = packings or Packings()
         self.read_results: dict[int, tuple[Data, ...]] = {}  # by read index, from the operator's earlier attempts
         self.read_count = 0
@@ -86,11 +87,14 @@ class Plan(Recorder):
 
     def variable(self, x: Tensor) -> Tensor:
         """A contiguous copy that is never concrete, so that what follows does not depend on its content."""
-        limit, self.fold_limit = self.fold_limit, -1
-        try:
-            return self.copy(x)
-        finally:
-            self.fold_limit = limit
+        y = self.empty(x.dtype, x.shape)
+        self.defer(CopyStep(x, y))
+        return y
+
+    def require_memory(self, what: str, size: int) -> None:
+        """Like `require_room`, for what an operator is about to make of Python's objects or NumPy's."""
+        require_within_limit(what, size, self.memory_limit)
+        take_memory(size)
 
     # Elementwise work
 
@@ -128,24 +132,24 @@ class Plan(Recorder):
 
     # Work that is done once
 
-    def prepack(self, function: Callable[..., Prepared], tensors: Sequence[Tensor], *arguments: Hashable) -> Prepared:
+    def prepack(self, function: Callable[..., Packed], tensors: Sequence[Tensor], *arguments: Hashable) -> Packed:
         """`function(plan, *tensors, *arguments)`. If the tensors are concrete, it runs now whatever its size, and its
         result is kept with the first of them for other plans. This is how weights are packed."""
         packings = self._packings
         concrete = tensors[0].is_concrete and (len(tensors) == 1 or all(tensor.is_concrete for tensor in tensors))
-        if not concrete or not packings.enabled or self.fold_limit == sys.maxsize:
+        if not concrete or not packings.enabled or self.eager:
             return function(self, *tensors, *arguments)
-        remembered: tuple[Prepared, object] | None = self.get_packed(function, tensors, arguments)
+        remembered: tuple[Packed, object] | None = self.get_packed(function, tensors, arguments)
         if remembered:
             result, maker = remembered
             if maker is not packings:
                 packings.shared.add(id(result))
             return result
-        limit, self.fold_limit = self.fold_limit, sys.maxsize
+        self.eager = True
         try:
             result = function(self, *tensors, *arguments)
         finally:
-            self.fold_limit = limit
+            self.eager = False
         packings.made += self.put_packed(function, tensors, arguments, result, packings)
         return result
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ortlet.plan.builder import Plan
+if TYPE_CHECKING:
+    from ortlet.plan.builder import Plan
 
 Lowering: TypeAlias = Callable[..., Any]  # takes the plan and the inputs
 
@@ -15,7 +16,6 @@ class Prepared:
 
     def __init__(self, prepare: Callable[..., Lowering]) -> None:
         self.prepare = prepare
-        self.__code__, self.__kwdefaults__ = prepare.__code__, prepare.__kwdefaults__  # which `bind` checks against
 
     def __call__(self, plan: Plan, *inputs: Any, **attributes: Any) -> Any:
         return self.prepare(**attributes)(plan, *inputs)

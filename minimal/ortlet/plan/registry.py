@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ortlet.base.configuration import CONTROL_FLOW, OPERATORS, REDUCED_TYPES, VERSION
 from ortlet.errors import InvalidGraph, Unsupported
+from ortlet.plan.prepared import Prepared
 
 if TYPE_CHECKING:
     from ortlet.graph.ir import Graph, Node
@@ -25,8 +26,9 @@ def operator(*names: str, since: int = 1) -> Callable[[Function], Function]:
     """Defines operators from version `since` until another definition takes over. Other domains prefix their names.
 
     The function takes the plan, the inputs (None for one that is left out), and the attributes as keywords. It may
-    also ask for the keywords `version`, of its definition, and `outputs`, which says of each whether it is wanted.
-    It returns one value, or a list of several. A value is a Tensor, or a tuple for a sequence.
+    also ask for the keywords `version`, of its definition, `outputs`, which says of each whether it is wanted, and
+    `input_types`, as the model declares them. It returns one value, or a list of several. A value is a Tensor, or a
+    tuple for a sequence. Whatever the signature allows must work or raise an `OrtletError`: see `signatures`.
     """
 
     def register(function: Function) -> Function:
@@ -104,6 +106,8 @@ def bind(node: Node) -> tuple[Callable[..., Any], dict[str, Any]]:
         keywords["version"] = node.version
     if "outputs" in accepted:
         keywords["outputs"] = tuple(value is not None for value in node.outputs)
+    if "input_types" in accepted:
+        keywords["input_types"] = [value and value.type for value in node.inputs]
     for name in required:
         if name not in keywords:
             raise InvalidGraph(f"{node} lacks the attribute {name!r}")
@@ -124,7 +128,8 @@ def _definition(domain: str, op: str, version: int) -> _Definition | None:
     function = find_function(f"{domain}.{op}" if domain else op, version)
     if function is None:
         return None
-    code = function.__code__
+    taker = function.prepare if type(function) is Prepared else function  # of the attributes
+    code = taker.__code__
     named = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-    required = [name for name in named if name not in (function.__kwdefaults__ or ())]
+    required = [name for name in named if name not in (taker.__kwdefaults__ or ())]
     return _Definition(function, frozenset(named), required, bool(code.co_flags & CO_VARKEYWORDS))

@@ -9,7 +9,7 @@ from ortlet.errors import Unsupported
 from ortlet.graph.ir import Node
 from ortlet.plan.builder import Plan, Suspend
 from ortlet.plan.registry import bind
-from ortlet.runtime.planner import explained
+from ortlet.runtime.failures import explained
 
 WIDEST_ELEMENT = 8  # a narrow result may pass through this many bytes an element
 
@@ -18,9 +18,8 @@ def evaluate(node: Node, inputs: Sequence[Tensor | None], *, max_bytes: int) -> 
     """The node's results, contiguous, or None if they are random, too large, not tensors or beyond this runtime."""
     if node.subgraphs():
         return None
-    plan = Plan()
     largest = max([max_bytes, *(x.size * x.itemsize for x in inputs if x is not None)])
-    plan.fold_limit = min(largest * WIDEST_ELEMENT, 1 << 30)
+    plan = Plan(fold_bytes=min(largest * WIDEST_ELEMENT, 1 << 30))
     try:
         function, keywords = bind(node)
         result = function(plan, *inputs, **keywords)
@@ -31,7 +30,7 @@ def evaluate(node: Node, inputs: Sequence[Tensor | None], *, max_bytes: int) -> 
     except (Suspend, Unsupported):
         pass
     except Exception as error:
-        raise explained(error, node) from error
+        raise explained(error, node, inputs) from error
     return None
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from ortlet._core import PlanCache, Runner, Segment, Tensor
 from ortlet.base.collector import CollectorPause
-from ortlet.base.limits import over_memory_limit
+from ortlet.base.limits import require_within_limit
 from ortlet.errors import InvalidArgument
 from ortlet.graph.ir import Graph, Value
 from ortlet.graph.types import TensorType
 from ortlet.plan.builder import Packings, Plan
 from ortlet.plan.registry import require_supported
 from ortlet.runtime.planner import Suspension, plan_first, plan_next
-from ortlet.runtime.program import Program
+from ortlet.runtime.program import Instrument, Program
 from ortlet.runtime.settings import DEFAULTS, Settings
 from ortlet.runtime.threads import default_thread_count
 
@@ -42,8 +42,7 @@ class _Planning:
                 segment = plan_first(plan, program, values)
             else:
                 segment = plan_next(plan, program, suspension, values)
-        if segment.arena_bytes > plan.memory_limit:
-            raise over_memory_limit("the values that this call needs at once", segment.arena_bytes, plan.memory_limit)
+        require_within_limit("the values that this call needs at once", segment.arena_bytes, plan.memory_limit)
         if self.on_plan is not None:
             self.on_plan(segment)
         return segment
@@ -65,10 +64,15 @@ def _check_shapes(inputs: list[Value], values: list[Any]) -> None:
 
 class Executor:
     def __init__(
-        self, graph: Graph, threads: int, prepare: Callable[[Any], dict[str, Any]], settings: Settings = DEFAULTS
+        self,
+        graph: Graph,
+        threads: int,
+        prepare: Callable[[Any], dict[str, Any]],
+        settings: Settings = DEFAULTS,
+        instrument: Instrument | None = None,
     ) -> None:
         require_supported(graph)
-        self._graph, self._prepare = graph, prepare
+        self._graph, self._prepare, self._instrument = graph, prepare, instrument
         self._threads = threads or default_thread_count()
         self._planning = _Planning(graph.inputs, self._threads, settings)
         nodes = sum(len(inner.nodes) + 2 for inner in graph.walk())  # even an empty subgraph may take a segment
@@ -82,7 +86,7 @@ class Executor:
             if len(self._runners) >= CACHED_RUNNERS:
                 self._runners.clear()
             with CollectorPause():
-                program = Program(self._graph, outputs)
+                program = Program(self._graph, outputs, self._instrument)
             inputs = [
                 (value.name, value.type.dtype if isinstance(value.type, TensorType) else 0, value.tensor)
                 for value in self._graph.inputs

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any, TypeAlias
 
-from ortlet._core import Tensor
+from ortlet._core import Tensor, take_memory
 from ortlet.base.dtype import INT64
+from ortlet.base.limits import ALWAYS_ROOM, require_within_limit
 from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.graph.ir import Node, Value
 from ortlet.graph.types import TensorType
@@ -22,10 +23,11 @@ Feed: TypeAlias = tuple[Tensor, ...]  # what is new to the body in one iteration
 class Stack:
     """A scan output, which grows in amortized constant time."""
 
-    __slots__ = ("declared", "first", "count", "elements")
+    __slots__ = ("declared", "first", "count", "elements", "memory_limit", "room")
 
-    def __init__(self, declared: Value) -> None:
-        self.declared, self.count = declared, 0
+    def __init__(self, declared: Value, memory_limit: int | None) -> None:
+        self.declared, self.count, self.memory_limit = declared, 0, memory_limit
+        self.room = ALWAYS_ROOM if memory_limit is None else memory_limit
 
     def push(self, node: Node, x: Tensor) -> None:
         if not self.count:
@@ -33,8 +35,13 @@ class Stack:
             self.elements: Any = [] if x.dtype.kind == "O" else bytearray()
         elif x.shape != self.first.shape or x.dtype is not self.first.dtype:
             raise InvalidArgument(f"{node}: scan output {self.declared.name!r} changes from {self.first} to {x}")
-        self.elements += x.values() if type(self.elements) is list else x.tobytes()
         self.count += 1
+        size = x.size * x.itemsize
+        if size * self.count > self.room:
+            what = f"scan output {self.declared.name!r}, after {self.count:,} iterations,"
+            self.room = require_within_limit(what, size * self.count, self.memory_limit)
+        take_memory(2 * size)  # it passes through a copy
+        self.elements += x.values() if type(self.elements) is list else x.tobytes()
 
     def tensor(self, node: Node) -> Tensor:
         if self.count:
@@ -51,8 +58,8 @@ class Stack:
 class Progress:
     __slots__ = ("node", "feeds", "stacks")
 
-    def __init__(self, node: Node, feeds: Iterator[Feed], scanned: Sequence[Value]) -> None:
-        self.node, self.feeds, self.stacks = node, feeds, list(map(Stack, scanned))
+    def __init__(self, node: Node, feeds: Iterator[Feed], scanned: Sequence[Value], memory_limit: int | None) -> None:
+        self.node, self.feeds, self.stacks = node, feeds, [Stack(value, memory_limit) for value in scanned]
 
     def advance(self, condition: Tensor | None, scanned: Sequence[Tensor] = ()) -> Feed | None:
         """None once the loop is over."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import BOOL, STRING
@@ -16,7 +16,7 @@ from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.graph.ir import Graph, Node, Value
 from ortlet.graph.types import TensorType
 from ortlet.lowering.axes import move_axis
-from ortlet.lowering.boxes import box, is_box, unbox
+from ortlet.lowering.boxes import Box, box, is_box, unbox
 from ortlet.lowering.joins import pad_with
 from ortlet.lowering.sequences import pack_sequence, unpack_sequence
 from ortlet.plan.builder import Data, Plan
@@ -49,7 +49,8 @@ def add_loop(program: Program, node: Node) -> None:
 
 def add_scan(program: Program, node: Node) -> None:
     inputs = node.inputs if node.version > 8 else node.inputs[1:]
-    states = len(inputs) - node.attributes.get("num_scan_inputs", 0)
+    scanned = node.attributes.get("num_scan_inputs")
+    states = len(inputs) - (scanned if type(scanned) is int else 0)
     if not 0 <= states < len(inputs) or None in inputs:
         raise InvalidGraph(f"{node} needs all its inputs, and num_scan_inputs between 1 and {len(inputs)}")
     graph = _body_of(node, len(inputs), len(node.outputs), states)
@@ -65,8 +66,8 @@ def _add_sequence_scan(
 ) -> None:
     def setting(name: str, values: Sequence[object]) -> Sequence[int]:
         numbers: Sequence[int] = node.attributes.get(name) or [0] * len(values)
-        if len(numbers) != len(values):
-            raise InvalidGraph(f"{node} needs {len(values)} {name}, but has {len(numbers)}")
+        if not isinstance(numbers, list | tuple) or [*map(type, numbers)] != [int] * len(values):
+            raise InvalidGraph(f"{node} needs {len(values)} {name}, but has {numbers}")
         return numbers
 
     states = len(body.carried)
@@ -112,15 +113,18 @@ def _add_iterations(
     """`feeds` makes the body's feeds from the node and the sources."""
     scanned = body.results[len(initial) :]
 
-    def begin(condition: Tensor | None, *sources: Tensor) -> tuple[Data, Data]:
-        progress = Progress(node, feeds(node, *sources), scanned)
+    def start(memory_limit: int | None, condition: Tensor | None, *sources: Tensor) -> tuple[Data, Data]:
+        progress = Progress(node, feeds(node, *sources), scanned, memory_limit)
         return box(progress), progress.advance(condition)
+
+    def begin(plan: Plan, condition: Tensor | None, *sources: Tensor | None) -> list[Data]:
+        return plan.call(partial(start, plan.memory_limit), condition, *sources, pure=False)
 
     progress, feed, proceeds, pushed = Value(""), Value(""), Value(""), _temporaries(scanned)
     # What the body only hands on stays as it is, so that weights remain constants.
     fixed = {"fixed": [_origin(after) is before for before, after in zip(body.carried, body.results)]}
     program.emit(node, _carry, initial, body.carried, fixed)
-    program.emit(node, _call, [condition, *sources], [progress, feed], {"callback": begin})
+    program.emit(node, begin, [condition, *sources], [progress, feed])
 
     head = len(program.instructions)
     leave = program.emit(node, _is_over, [feed])
@@ -130,9 +134,7 @@ def _add_iterations(
     program.emit(node, _carry, body.results, [*body.carried, *pushed], fixed).dead += program.registers(
         [*left, *body.fed]
     )
-    program.emit(node, _call, [progress, proceeds, *pushed], [feed], {"callback": _advance}).dead += program.registers(
-        [proceeds, *pushed]
-    )
+    program.emit(node, _next, [progress, proceeds, *pushed], [feed]).dead += program.registers([proceeds, *pushed])
     program.emit(node, always).target = head
 
     leave.target = len(program.instructions)
@@ -186,8 +188,8 @@ def _unless_true(plan: Plan, condition: Tensor | None) -> Tensor | None:
     return None if condition is not None and condition.is_concrete and condition.values() == [True] else condition
 
 
-def _call(plan: Plan, *values: Data, callback: Callable[..., Any]) -> list[Data]:
-    return plan.call(callback, *values, pure=False)
+def _next(plan: Plan, progress: Box, condition: Tensor | None, *scanned: Tensor) -> list[Data]:
+    return plan.call(_advance, progress, condition, *scanned, pure=False)
 
 
 def _advance(progress: Tensor, condition: Tensor | None, *scanned: Tensor) -> tuple[Data]:
@@ -202,7 +204,7 @@ def _spread(plan: Plan, feed: Feed) -> list[Data]:
     return list(feed)
 
 
-def _end(plan: Plan, progress: Tensor, *values: Data, scans: bool) -> list[Data]:
+def _end(plan: Plan, progress: Box, *values: Data, scans: bool) -> list[Data]:
     """A sequence stays packed if it came so, from an outer loop."""
     initial, final = values[: len(values) // 2], values[len(values) // 2 :]
     carried = [unpack_sequence(plan, y) if is_box(y) and not is_box(x) else y for x, y in zip(initial, final)]

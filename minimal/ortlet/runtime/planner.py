@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ortlet._core import Segment, Tensor
-from ortlet.errors import Fail, InvalidGraph, OrtletError, Unsupported
+from ortlet.errors import InvalidGraph, Unsupported
 from ortlet.graph.ir import Value
 from ortlet.graph.types import TensorType
-from ortlet.plan.builder import Callback, Data, Plan, Suspend, map_tensors, tensors_in
+from ortlet.plan.builder import Callback, Data, Plan, Suspend, map_tensors
+from ortlet.runtime.failures import explained
 from ortlet.runtime.program import NOTHING, Instruction, Program
 
 
@@ -54,7 +55,8 @@ def _plan_from(plan: Plan, program: Program, position: int, live: dict[int, Data
     instructions = program.instructions
     while position < len(instructions):
         instruction = instructions[position]
-        plan.origin, plan.read_count = instruction.node, 0
+        plan.attribute_to(instruction.node)
+        plan.read_count = 0
         try:
             result = instruction.function(
                 plan, *map(live.get, instruction.inputs, instruction.constants), **instruction.keywords
@@ -64,7 +66,7 @@ def _plan_from(plan: Plan, program: Program, position: int, live: dict[int, Data
         except Suspend as request:
             return _suspend(plan, program, position, live, request)
         except Exception as error:
-            raise explained(error, instruction.node) from error
+            raise explained(error, instruction.node, _inputs(instruction, live), instruction.function) from error
         if plan.read_results:
             plan.read_results = {}
 
@@ -78,10 +80,10 @@ def _plan_from(plan: Plan, program: Program, position: int, live: dict[int, Data
         for register in instruction.dead:
             live.pop(register, None)
 
-    plan.origin = None
+    plan.attribute_to(None)
     outputs = tuple(map(live.get, program.outputs, program.output_constants))
     _check_types(program.output_values, outputs)
-    return plan.finish([*map_tensors(partial(_fresh, plan), outputs)], [], None, b"", None)
+    return plan.finish([*map_tensors(partial(_fresh, plan), outputs)])
 
 
 def _check_types(outputs: Sequence[Value], results: Sequence[Data]) -> None:
@@ -108,39 +110,25 @@ def _fresh(plan: Plan, x: Tensor) -> Tensor:
 
 
 def _suspend(plan: Plan, program: Program, position: int, live: dict[int, Data], request: Suspend) -> Segment:
-    live = dict(sorted(live.items()))
-    holders = {id(live.get(register)): register for register in program.instructions[position].inputs}
+    instruction, live = program.instructions[position], dict(sorted(live.items()))
+    holders = {id(live.get(register)): register for register in instruction.inputs}
     read_registers = [holders.get(id(value), NOTHING) for value in request.values]
     state = Suspension(
         position, live, plan.read_results, request.read_index, request.callback is not None, read_registers
     )
-    carried = (*live.values(), *plan.read_results.values())
-    place = (
-        program.key,
-        position,
-        request.read_index,
-        read_registers,
-        [*live, *plan.read_results],
-        map_tensors(bool, carried),
-    )
-    asked = [
-        map_tensors(lambda x: (x.dtype.value, x.shape), value) for value in request.values if request.callback is None
-    ]
-    callback = request.callback and partial(_call_back, request.callback, plan.origin)
-    return plan.finish(request.values, tensors_in(carried), state, repr((place, asked)).encode(), callback)
+    # Two states are the same if these numbers are, and the layouts of what they carry. Each list follows its length.
+    place = [program.key, position, request.read_index, len(read_registers), *read_registers, len(live), *live]
+    place += plan.read_results
+    callback = request.callback and partial(_call_back, request.callback, instruction, _inputs(instruction, live))
+    return plan.finish(request.values, [*live.values(), *plan.read_results.values()], state, place, callback)
 
 
-def _call_back(callback: Callback, node: object, *values: Data) -> list[Data]:
+def _inputs(instruction: Instruction, live: dict[int, Data]) -> list[Data]:
+    return list(map(live.get, instruction.inputs, instruction.constants))
+
+
+def _call_back(callback: Callback, instruction: Instruction, inputs: list[Data], *values: Data) -> list[Data]:
     try:
         return list(callback(*values))
     except Exception as error:
-        raise explained(error, node) from error
-
-
-def explained(error: Exception, node: object) -> OrtletError:
-    """Names the node. Python's own errors here come from attributes and inputs that its operator does not allow."""
-    if isinstance(error, OrtletError):
-        return error if str(error).startswith(str(node)) else type(error)(f"{node}: {error}")
-    if isinstance(error, MemoryError):
-        return Fail(f"{node}: out of memory")
-    return InvalidGraph(f"{node} is not valid: {type(error).__name__}: {error}")
+        raise explained(error, instruction.node, inputs, instruction.function) from error

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from ortlet._core import Tensor
 from ortlet.base.configuration import CONTROL_FLOW
 from ortlet.errors import InvalidGraph
 from ortlet.graph.ir import Graph, Node, Value
 from ortlet.plan.builder import Data, Plan
-from ortlet.plan.prepared import Prepared
+from ortlet.plan.prepared import Lowering, Prepared
 from ortlet.plan.registry import bind
+from ortlet.runtime.failures import explained
+
+Instrument: TypeAlias = Callable[[Node, Lowering], Lowering]
+"""Steps between a node and its operator, to note or to intercept what passes. Control flow is left alone."""
 
 NOTHING = 0  # the register of an input or output that is left out, which is never live
 REGION = 16  # nodes with subgraphs between two visits to the spill table
@@ -51,8 +56,6 @@ def always(plan: Plan) -> bool:
 
 def _explaining(node: Node, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """For work that takes a node's attributes on trust."""
-    from ortlet.runtime.planner import explained  # which imports this module
-
     try:
         return function(*arguments, **keywords)
     except Exception as error:
@@ -62,8 +65,9 @@ def _explaining(node: Node, function: Callable[..., Any], /, *arguments: Any, **
 class Program:
     """The instructions that compute some outputs of a graph."""
 
-    def __init__(self, graph: Graph, outputs: Sequence[Value]) -> None:
-        self.key = b"%d" % next(_serial_numbers)  # sets its segments apart in the cache
+    def __init__(self, graph: Graph, outputs: Sequence[Value], instrument: Instrument | None = None) -> None:
+        self.instrument = instrument
+        self.key = next(_serial_numbers)  # sets its segments apart in the cache
         self.instructions: list[Instruction] = []
         self._registers: dict[Value | None, int] = {None: NOTHING}
         self.inputs = self.registers(graph.inputs)
@@ -128,6 +132,8 @@ class Program:
                 function, keywords = bind(node)
                 if type(function) is Prepared:
                     function, keywords = _explaining(node, function.prepare, **keywords), {}
+                if self.instrument is not None:
+                    function, keywords = self.instrument(node, partial(function, **keywords)), {}
                 last, read = self.emit(node, function, node.inputs, node.outputs, keywords), node.inputs
             for value in read:
                 if value in last_use:  # outer values are ended by the node that owns the subgraph

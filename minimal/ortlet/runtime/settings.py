@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from ortlet.base.limits import PHYSICAL_MEMORY
-
 
 class Settings(NamedTuple):
     keep_memory: bool = True  # temporary memory stays with the session between calls
@@ -11,7 +9,9 @@ class Settings(NamedTuple):
     reuse_memory: bool = True  # values take the place of dead ones
     prepack: bool = True  # weights are packed once and kept, not on every call
     parallel: bool = False  # independent steps run side by side
-    memory_limit: int = PHYSICAL_MEMORY  # in bytes, for any one value and for the temporary memory of a call
+    memory_limit: int | None = (
+        None  # in bytes, for any one value and for a call's temporary memory; None is the default
+    )
 
 
 DEFAULTS = Settings()

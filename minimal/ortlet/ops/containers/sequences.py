@@ -11,12 +11,11 @@ from typing import Any
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import INT64
-from ortlet.base.limits import over_memory_limit
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
 from ortlet.lowering.boxes import box, unbox
 from ortlet.lowering.joins import concat
-from ortlet.lowering.sequences import Elements, Prefix, is_packed, unpack_sequence
+from ortlet.lowering.sequences import AnySequence, Elements, Prefix, is_packed, unpack_sequence
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
 
@@ -53,14 +52,14 @@ def sequence_construct(plan: Plan, *tensors: Tensor) -> Elements:
 
 
 @operator("SequenceLength", since=11)
-def sequence_length(plan: Plan, sequence: Any) -> Any:
+def sequence_length(plan: Plan, sequence: AnySequence) -> Any:
     if is_packed(sequence):
         return plan.call(lambda boxed: [Tensor.from_values(INT64, (), [unbox(boxed).length])], sequence)[0]
     return plan.scalar(INT64, len(sequence))
 
 
 @operator("SequenceAt", since=11)
-def sequence_at(plan: Plan, sequence: Any, position: Tensor) -> Any:
+def sequence_at(plan: Plan, sequence: AnySequence, position: Tensor) -> Any:
     if is_packed(sequence) or not position.is_concrete:  # what follows then depends on the element's shape alone
         return plan.call(_element, sequence, position)[0]
     return _element(sequence, position)[0]
@@ -72,7 +71,7 @@ def _element(sequence: Elements | Tensor, position: Tensor) -> list[Tensor]:
 
 
 @operator("SequenceInsert", since=11)
-def sequence_insert(plan: Plan, sequence: Any, x: Tensor, position: Tensor | None = None) -> Any:
+def sequence_insert(plan: Plan, sequence: AnySequence, x: Tensor, position: Tensor | None = None) -> Any:
     if is_packed(sequence):
         return plan.call(_insert_packed, sequence, x, position, pure=False)[0]
     _check_types(*sequence[:1], x)
@@ -91,7 +90,7 @@ def _insert_packed(boxed: Tensor, x: Tensor, position: Tensor | None) -> list[Te
 
 
 @operator("SequenceErase", since=11)
-def sequence_erase(plan: Plan, sequence: Any, position: Tensor | None = None) -> Any:
+def sequence_erase(plan: Plan, sequence: AnySequence, position: Tensor | None = None) -> Any:
     if is_packed(sequence):
         return plan.call(_erase_packed, sequence, position, pure=False)[0]
     index = _index(_settled(plan, position), len(sequence), len(sequence))
@@ -108,8 +107,7 @@ def _erase_packed(boxed: Tensor, position: Tensor | None) -> list[Tensor]:
 
 def _require_room(plan: Plan, length: int) -> None:
     """The views take memory of their own, however little they hold."""
-    if (size := length * Tensor.__basicsize__) > plan.memory_limit:
-        raise over_memory_limit(f"a sequence of {length:,} tensors", size, plan.memory_limit)
+    plan.require_memory(f"a sequence of {length:,} tensors", length * Tensor.__basicsize__)
 
 
 @operator("SplitToSequence", since=11)
@@ -130,7 +128,7 @@ def split_to_sequence(
 
 
 @operator("ConcatFromSequence", since=11)
-def concat_from_sequence(plan: Plan, sequence: Any, *, axis: int, new_axis: int = 0) -> Tensor:
+def concat_from_sequence(plan: Plan, sequence: AnySequence, *, axis: int, new_axis: int = 0) -> Tensor:
     pieces = unpack_sequence(plan, sequence)
     if not pieces:
         raise InvalidArgument("an empty sequence cannot be joined")

@@ -7,7 +7,7 @@ the weights need that layout: elementwise operators and joins of channels give t
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT
@@ -78,7 +78,7 @@ def blocked_conv(
     *,
     block_size: int,
     exposed: bool,
-    **attributes: Any,
+    **attributes: Annotated[Any, conv],
 ) -> Tensor:
     blocks = Blocks(block_size, exposed)
     if w.rank != 4 or w.shape[0] % blocks.size or (w.shape[1] > blocks.size and w.shape[1] % blocks.size):
@@ -94,18 +94,20 @@ def _plain_weights(plan: Plan, w: Tensor, size: int) -> Tensor:
     return plan.copy(by_channel(plan.contiguous(w), size)).reshape(*w.shape)
 
 
-def _max_pool(plan: Plan, x: Tensor, **attributes: Any) -> Tensor:
+def _max_pool(plan: Plan, x: Tensor, **attributes: Annotated[Any, max_pool]) -> Tensor:
     return max_pool(plan, x, outputs=(True,), **attributes)[0]
 
 
-def _upsample(plan: Plan, x: Tensor, *, scales: Sequence[int], **attributes: Any) -> Tensor:
+def _upsample(plan: Plan, x: Tensor, *, scales: Sequence[int], **attributes: Annotated[Any, resize]) -> Tensor:
     attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"} | attributes
     return resize(plan, x, None, plan.constant(FLOAT, (len(scales),), scales), **attributes)
 
 
 def _define(op: str, plain: Callable[..., Tensor]) -> None:
     @operator(f"{BLOCKED}.{op}")
-    def on_blocks(plan: Plan, x: Tensor, *, block_size: int, exposed: bool, **attributes: Any) -> Tensor:
+    def on_blocks(
+        plan: Plan, x: Tensor, *, block_size: int, exposed: bool, **attributes: Annotated[Any, plain]
+    ) -> Tensor:
         blocks = Blocks(block_size, exposed)
         return _as_blocked(plan, plain(plan, _as_plain(plan, x, blocks), **attributes), blocks)
 

@@ -51,8 +51,15 @@ def category_mapper(
 
 @operator("ai.onnx.ml.LabelEncoder")
 @Prepared
-def position_encoder(*, classes_strings: Sequence[str], **defaults: Any) -> Lowering:
-    return category_mapper.prepare(cats_int64s=range(len(classes_strings)), cats_strings=classes_strings, **defaults)
+def position_encoder(
+    *, classes_strings: Sequence[str], default_int64: int = -1, default_string: str = "_Unused"
+) -> Lowering:
+    return category_mapper.prepare(
+        cats_int64s=range(len(classes_strings)),
+        cats_strings=classes_strings,
+        default_int64=default_int64,
+        default_string=default_string,
+    )
 
 
 @operator("ai.onnx.ml.LabelEncoder", since=2)

@@ -9,9 +9,8 @@ from typing import Any
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.graph.ir import Node
-from ortlet.graph.types import MapType, TensorType
-from ortlet.lowering.boxes import OBJECT, is_box, unbox
+from ortlet.graph.types import MapType, TensorType, ValueType
+from ortlet.lowering.boxes import OBJECT, Box, is_box, unbox
 from ortlet.ops.ml.tables import as_rows, label_vector, one_of
 from ortlet.plan.builder import Plan
 from ortlet.plan.prepared import Lowering, Prepared
@@ -55,12 +54,17 @@ def _map_to_row(plan: Plan, x: Tensor, dtype: DType, row_of: Callable[[dict[Any,
 
 @operator("ai.onnx.ml.DictVectorizer")
 def dict_vectorizer(
-    plan: Plan, x: Tensor, *, int64_vocabulary: Sequence[int] = (), string_vocabulary: Sequence[str] = ()
+    plan: Plan,
+    x: Box,
+    *,
+    input_types: Sequence[ValueType],
+    int64_vocabulary: Sequence[int] = (),
+    string_vocabulary: Sequence[str] = (),
 ) -> list[Tensor]:
-    source = plan.origin.input(0) if isinstance(plan.origin, Node) else None
-    if source is None or not isinstance(source.type, MapType) or not isinstance(source.type.value, TensorType):
+    (declared,) = input_types
+    if not isinstance(declared, MapType) or not isinstance(declared.value, TensorType):
         raise InvalidGraph("its input must be declared as a map, whose values give the result its type")
-    dtype, words = source.type.value.dtype, string_vocabulary or int64_vocabulary
+    dtype, words = declared.value.dtype, string_vocabulary or int64_vocabulary
     return _map_to_row(
         plan, x, dtype, lambda entries: list(map(entries.get, words, repeat("" if dtype is STRING else 0)))
     )
@@ -68,7 +72,7 @@ def dict_vectorizer(
 
 @operator("ai.onnx.ml.CastMap")
 def cast_map(
-    plan: Plan, x: Tensor, *, cast_to: str = "TO_FLOAT", map_form: str = "DENSE", max_map: int = 1
+    plan: Plan, x: Box, *, cast_to: str = "TO_FLOAT", map_form: str = "DENSE", max_map: int = 1
 ) -> list[Tensor]:
     dtype, convert, gap = _CASTS[one_of("cast_to", cast_to, _CASTS)]
     is_sparse = one_of("map_form", map_form, ("DENSE", "SPARSE")) == "SPARSE"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from ortlet._core import Forest, Tensor, TreeStep, tree_modes
 from ortlet.base.dtype import DOUBLE, FLOAT, INT64
@@ -79,7 +79,7 @@ def tree_ensemble_regressor(
     target_ids: Table = (),
     target_weights: Table = (),
     target_weights_as_tensor: Tensor | None = None,
-    **nodes: Any,
+    **nodes: Annotated[Any, _forest],
 ) -> Lowering:
     weights = vector(DOUBLE, target_weights_as_tensor or target_weights)
     forest = _forest(n_targets, [target_treeids, target_nodeids, target_ids], weights, **nodes)
@@ -102,7 +102,7 @@ def tree_ensemble_classifier(
     class_ids: Table = (),
     class_weights: Table = (),
     class_weights_as_tensor: Tensor | None = None,
-    **nodes: Any,
+    **nodes: Annotated[Any, _forest],
 ) -> Lowering:
     labels, transform = label_vector(classlabels_int64s, classlabels_strings), find_transform(post_transform)
     weights, classes = vector(DOUBLE, class_weights_as_tensor or class_weights), vector(INT64, class_ids)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from ortlet._core import RecurrentStep, Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT, INT32
@@ -19,7 +19,12 @@ _REVERSES = {"forward": [False], "reverse": [True], "bidirectional": [False, Tru
 
 
 @operator("RNN", since=7)
-def rnn(plan: Plan, *inputs: Any, activations: Sequence[str] = ("Tanh",), **attributes: Any) -> list[Tensor]:
+def rnn(
+    plan: Plan,
+    *inputs: Annotated[Any, _layer],
+    activations: Sequence[str] = ("Tanh",),
+    **attributes: Annotated[Any, _layer],
+) -> list[Tensor]:
     if attributes.get("direction") != "bidirectional":
         activations = activations[:1]  # ONNX's default has two, whatever the direction
     return _layer(plan, "RNN", 1, *inputs, activations=activations, **attributes)
@@ -28,10 +33,10 @@ def rnn(plan: Plan, *inputs: Any, activations: Sequence[str] = ("Tanh",), **attr
 @operator("GRU", since=7)
 def gru(
     plan: Plan,
-    *inputs: Any,
+    *inputs: Annotated[Any, _layer],
     activations: Sequence[str] = ("Sigmoid", "Tanh"),
     linear_before_reset: int = 0,
-    **attributes: Any,
+    **attributes: Annotated[Any, _layer],
 ) -> list[Tensor]:
     return _layer(
         plan, "linear GRU" if linear_before_reset else "GRU", 3, *inputs, activations=activations, **attributes
@@ -41,10 +46,10 @@ def gru(
 @operator("LSTM", since=7)
 def lstm(
     plan: Plan,
-    *inputs: Any,
+    *inputs: Annotated[Any, _layer],
     activations: Sequence[str] = ("Sigmoid", "Tanh", "Tanh"),
     input_forget: int = 0,
-    **attributes: Any,
+    **attributes: Annotated[Any, _layer],
 ) -> list[Tensor]:
     return _layer(plan, "coupled LSTM" if input_forget else "LSTM", 4, *inputs, activations=activations, **attributes)
 

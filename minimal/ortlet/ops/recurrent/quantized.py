@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT
@@ -29,7 +29,7 @@ def dynamic_quantize_lstm(
     w_zero: Tensor,
     r_scale: Tensor,
     r_zero: Tensor,
-    **attributes: Any,
+    **attributes: Annotated[Any, lstm],
 ) -> Any:
     """The input and each state are rounded to bytes. Their products with the weights are then taken in float."""
     if x.dtype is not FLOAT or x.rank != 3:

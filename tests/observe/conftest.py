@@ -1,0 +1,3 @@
+from tests.api.conftest import runtime
+
+__all__ = ["runtime"]
