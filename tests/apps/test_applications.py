@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -152,10 +153,22 @@ def embed(runtime, model, sentences):
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
+def with_unsigned_weights(path):
+    """The same model for onnxruntime, whose sums of unsigned by signed bytes saturate on x86 without VNNI."""
+    model = onnx.load(path)
+    for stored in model.graph.initializer:
+        if stored.data_type == onnx.TensorProto.INT8:  # weights and their zero points
+            unsigned = onnx.numpy_helper.to_array(stored).view(np.uint8) ^ np.uint8(128)
+            stored.CopyFrom(onnx.numpy_helper.from_array(unsigned, stored.name))
+    model.graph.ClearField("value_info")
+    return model.SerializeToString()
+
+
 # Where activations are quantized as they are made, a difference in the last bit can move one by a whole step.
 @pytest.mark.parametrize(("file", "distance"), [("model.onnx", 1e-5), ("model_quantized.onnx", 0.15)])
 def test_minilm(file, distance):
     sentences = ["A cat sleeps on the sofa.", "The kitten is asleep on a couch.", "Interest rates rose again in May."]
-    ours, theirs = (embed(runtime, sources.minilm(f"onnx/{file}"), sentences) for runtime in (ortlet, onnxruntime))
+    path = sources.minilm(f"onnx/{file}")
+    ours, theirs = embed(ortlet, path, sentences), embed(onnxruntime, with_unsigned_weights(path), sentences)
     assert np.linalg.norm(ours - theirs, axis=1).max() < distance
     assert ours[0] @ ours[1] > 0.5 > 0.2 > ours[0] @ ours[2]
