@@ -14,10 +14,11 @@ from ortlet._core import Tensor
 from ortlet.base.bit_packing import packed_size
 from ortlet.base.dtype import STRING
 from ortlet.errors import Fail, InvalidArgument, InvalidGraph, NoSuchFile
+from ortlet.format.tensors import densify
 from ortlet.interop.arrays import describe
 from ortlet_full.common.arrays import Array, to_tensor
 from ortlet_full.common.protos import decode, element_type
-from ortlet_full.ort_writer import require_fits
+from ortlet_full.ort_writer.builder import SIZE_LIMIT, require_fits
 
 
 def declared_size(data_type: int, dims: Sequence[int]) -> int:
@@ -41,15 +42,11 @@ def check_supplied(graph: GraphProto, tensors: Mapping[str, Tensor]) -> None:
 def read_sparse_tensor(proto: SparseTensorProto, model_path: Path | None) -> Tensor:
     """Operators see a dense tensor."""
     require_fits(declared_size(proto.values.data_type, proto.dims))
-    values, indices = _read_array(proto.values, model_path), _read_array(proto.indices, model_path)
-    shape = tuple(proto.dims)
+    values, indices = read_tensor(proto.values, model_path), read_tensor(proto.indices, model_path)
     try:
-        dense = np.full(shape, "" if values.dtype == object else 0, values.dtype)
-        coordinates = tuple(indices.T) if indices.ndim == 2 else np.unravel_index(indices, shape)
-        dense.put(np.ravel_multi_index(coordinates, shape), values.reshape(len(indices)))
-    except (ValueError, TypeError) as error:
+        return densify(values, indices, tuple(proto.dims), SIZE_LIMIT)
+    except InvalidGraph as error:
         raise InvalidGraph(f"sparse tensor {proto.values.name!r} is invalid: {error}") from None
-    return to_tensor(dense)
 
 
 def _read_array(proto: TensorProto, model_path: Path | None) -> Array:

@@ -45,7 +45,7 @@ def find_signature(domain: str, op: str, opset: int) -> Signature | None:
     if defs.has(op, opset, domain):
         return _standard(defs.get_schema(op, opset, domain))
     described = contrib.OPERATORS.get(domain, {}).get(op)
-    return described and _non_standard(described)
+    return described and _non_standard(described, contrib.defaults_of(domain, op))
 
 
 def signature_of(node: Node) -> Signature | None:
@@ -80,9 +80,9 @@ def _standard(schema: defs.OpSchema) -> Signature:
     )
 
 
-def _non_standard(described: contrib.Contrib) -> Signature:
+def _non_standard(described: contrib.Contrib, defaults: dict[str, Any]) -> Signature:
     inputs, outputs = (
         tuple(Parameter(word.removesuffix("*"), word.endswith("*")) for word in side.split())
         for side in described.form.split("->")
     )
-    return Signature(1, inputs, outputs, described.defaults or {}, keeps_shape=described.keeps_shape)
+    return Signature(1, inputs, outputs, defaults, keeps_shape=described.keeps_shape)

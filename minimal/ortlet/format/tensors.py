@@ -53,7 +53,10 @@ def read_sparse_tensor(table: Table, max_bytes: int) -> Tensor:
     """The dense equivalent."""
     values = read_tensor(required(table, schema.SparseTensor.VALUES, "the list of values"))
     indices = read_tensor(required(table, schema.SparseTensor.INDICES, "the list of indices"))
-    shape = table.scalars(schema.SparseTensor.DIMS, INT64)
+    return densify(values, indices, table.scalars(schema.SparseTensor.DIMS, INT64), max_bytes)
+
+
+def densify(values: Tensor, indices: Tensor, shape: tuple[int, ...], max_bytes: int) -> Tensor:
     size, width = _size(shape), values.itemsize
     if size * width > max_bytes:
         raise InvalidGraph(f"once dense, shape {list(shape)} is past the limit, which leaves {max_bytes:,} bytes")
