@@ -80,6 +80,7 @@ cdef extern from "isa/kernels.h" nogil:
         ortlet_window_kernels window
         ortlet_winograd_kernels winograd[2]
         void (*softmax)(size_t n, const float *x, float *y) noexcept nogil
+        void (*masked_softmax)(size_t n, const float *mask, float *scores) noexcept nogil
         const ortlet_elementwise *elementwise
         const ortlet_elementwise *quantized_elementwise
         const ortlet_reduction *reductions

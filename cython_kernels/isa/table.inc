@@ -27,6 +27,7 @@
   .gemv = KEPT(gemv, gemv_rows),                          \
   .window = WINDOW_KERNELS,                               \
   .softmax = KEPT(softmax, softmax_row),                  \
+  .masked_softmax = KEPT(softmax, masked_softmax_row),    \
   .elementwise = elementwise_table,                       \
   .quantized_elementwise = quantized_elementwise,         \
   .reductions = reduction_table,                          \

@@ -258,6 +258,16 @@ cdef Instruction new_instruction(str name, Function function, operands):
     return instruction
 
 
+def broadcast_shapes(*shapes):
+    cdef Tensor result = blank_tensor(FLOAT), operand
+    cdef list operands = [blank_tensor(FLOAT) for _ in shapes]
+    for operand, shape in zip(operands, shapes):
+        for extent in shape:
+            operand.append_axis(extent, 0)
+    broadcast_extents(result, operands)
+    return result.shape
+
+
 cdef int broadcast_extents(Tensor result, operands) except -1:
     cdef Tensor operand
     cdef int axis, rank = 0

@@ -1,6 +1,6 @@
 # Strided loops: the one way that steps visit strided memory.
 
-cdef enum:
+cpdef enum:
     MAX_RANK = 16
 
 

@@ -24,6 +24,19 @@ static void softmax_row(size_t n, const float *x, float *y) {
   if (whole < n) vf32_store_tail(y + whole, last * scale, vtail_of(n - whole));
 }
 
+static inline vf32 masked(vf32 score, vf32 mask) { return vf32_select(mask == 0.0f, score, mask); }
+
+static void masked_softmax_row(size_t n, const float *mask, float *scores) {
+  size_t i = 0;
+  for (; i + VF32_LANES <= n; i += VF32_LANES)
+    vf32_store(scores + i, masked(vf32_load(scores + i), vf32_load(mask + i)));
+  if (i < n) {
+    const vtail tail = vtail_of(n - i);
+    vf32_store_tail(scores + i, masked(vf32_load_tail(scores + i, tail), vf32_load_tail(mask + i, tail)), tail);
+  }
+  softmax_row(n, scores, scores);
+}
+
 /* The maximum's terms, which are 1, are summed apart, so that the logarithm of a near certainty is not 0. */
 static void log_softmax_row(size_t n, const float *x, float *y) {
   const vf32 maximum = vf32_splat(reduce_row(n, x, larger, -__builtin_inff()));

@@ -7,6 +7,9 @@ from typing_extensions import Buffer
 
 from ortlet.base.dtype import DType
 
+MAX_RANK: int
+
+def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]: ...
 def crc32(source: Buffer, crc: int = 0) -> int:
     """zlib's."""
 
@@ -321,7 +324,15 @@ class TreeStep(Step):
 @final
 class AttentionStep(Step):
     def __init__(
-        self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, y: Tensor, horizon: int, plan: Recorder
+        self,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        bias: Tensor | None,
+        y: Tensor,
+        horizon: int,
+        plan: Recorder,
+        is_mask: bool = False,
     ) -> None: ...
 
 def integer_kernel_info() -> tuple[DType, int, int, int]:

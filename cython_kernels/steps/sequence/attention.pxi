@@ -55,20 +55,22 @@ cdef class AttentionStep(Step):
 
     All are views of shape [heads..., rows, columns], so `k` has a column for each key. The first query sees `horizon`
     keys, and each of the others one more. A unit is the share of one of the plan's threads, with its own scratch.
+    A bias that `is_mask` is not added: it replaces the scores where it is not 0, so that it hides even a NaN.
     """
 
     cdef Tensor q, k, v, bias
     cdef Matrices q_layout, k_layout, v_layout, bias_layout, y_layout
     cdef Py_ssize_t horizon, blocks, score_stride, value_stride
+    cdef bint is_mask
 
     def __init__(self, Tensor q not None, Tensor k not None, Tensor v not None, Tensor bias, Tensor y not None,
-                 Py_ssize_t horizon, Recorder plan not None):
+                 Py_ssize_t horizon, Recorder plan not None, bint is_mask=False):
         cdef Tensor operand
         self.connect([q, k, v, bias], [y])
         for operand in (*self.reads, y):
             require(operand.code == FLOAT and operand.size and operand.rank == y.rank >= 2
                     and operand.shape[:y.rank - 2] == y.shape[:y.rank - 2], self, "float32 matrices for the same heads")
-        self.q, self.k, self.v, self.bias = q, k, v, bias
+        self.q, self.k, self.v, self.bias, self.is_mask = q, k, v, bias, is_mask and bias is not None
         self.q_layout, self.k_layout, self.v_layout = matrices_of(q), matrices_of(k), matrices_of(v)
         self.y_layout = matrices_of(y)
         cdef Py_ssize_t queries = self.q_layout.rows, keys = self.k_layout.columns
@@ -115,15 +117,19 @@ cdef class AttentionStep(Step):
         cdef ortlet_gemm gemm
         gemm.rows, gemm.columns, gemm.w, gemm.w_stride = rows, visible, keys, self.score_stride
         gemm.c, gemm.c_stride, gemm.initial = scores, self.score_stride, NULL
-        if self.bias is not None:
+        if self.bias is not None and not self.is_mask:
             gemm.initial = matrix_row(self.bias, &self.bias_layout, call, head, row)
             gemm.initial_stride = self.bias_layout.row_stride
         multiply_rows(gemm, matrix_row(self.q, &self.q_layout, call, head, row), self.q_layout.row_stride,
                       self.q_layout.columns)
 
+        cdef const float *mask = matrix_row(self.bias, &self.bias_layout, call, head, row) if self.is_mask else NULL
         for i in range(rows):
             seen = min(self.horizon + row + i, visible)
-            kernels.softmax(seen, scores + i * self.score_stride, scores + i * self.score_stride)
+            if self.is_mask:
+                kernels.masked_softmax(seen, mask + i * self.bias_layout.row_stride, scores + i * self.score_stride)
+            else:
+                kernels.softmax(seen, scores + i * self.score_stride, scores + i * self.score_stride)
             if seen < visible:
                 memset(scores + i * self.score_stride + seen, 0, 4 * (visible - seen))
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.graph.ir import Node, Value
 from ortlet.optimize.matcher import Matcher, made_by, pattern
-from ortlet.optimize.pattern import Declined, decline_unless, operand, result, shape_of
+from ortlet.optimize.pattern import Declined, decline_unless, operand, other_operand, result, shape_of
 from ortlet.optimize.rewrite import Replacement, new_constant, rewired
 from ortlet_full.common.arrays import Array, to_array, to_tensor
 from ortlet_full.passes.editor import constant_of, numbers, producer, reading_past
@@ -50,14 +50,18 @@ def fold_batch_normalization(matcher: Matcher) -> Replacement:
     gamma, beta, mean, variance = (array.astype(np.float64) for array in arrays)
     with np.errstate(all="ignore"):
         scale = gamma / np.sqrt(variance + node.attributes["epsilon"])
+        decline_unless(not ((scale <= 0) & _is_negative_zero(beta)).any())
         return _folded(layer, node, scale, beta - mean * scale)
 
 
 @pattern("ConvMulFusion", "Mul", "Div")
 def fold_scale(matcher: Matcher) -> Replacement:
+    """A sum of zeros is +0 whatever its weights are, where a negative scale after it makes -0."""
     node, (layer, constant) = matcher.target, _layer_and_constant(matcher)
     with np.errstate(all="ignore"):
-        return _folded(layer, node, constant if node.op == "Mul" else 1 / constant, None)
+        scale = constant if node.op == "Mul" else 1 / constant
+        decline_unless((scale > 0).all() or _hides_sign_of_zero(matcher))
+        return _folded(layer, node, scale, None)
 
 
 @pattern("ConvAddFusion", "Add", "Sub")
@@ -75,6 +79,9 @@ def fold_pad(matcher: Matcher) -> Replacement:
     fill = constant_of(pad.input(2))
     if pad.attributes.get("value") or (pad.input(2) is not None and (fill is None or to_array(fill).any())):
         raise Declined
+    weights = operand(conv, 1)  # a Conv may skip its own padding, but zeros times infinity are NaN
+    is_quantized = matcher.before(weights, "DequantizeLinear", readers=None)
+    decline_unless(is_quantized or (weights.constant is not None and np.isfinite(to_array(weights.constant)).all()))
     pads = _pads_of_all_axes(pad)
     if pads is None or pads.shape[1] < 3 or pads[:, :2].any() or (pads < 0).any():
         raise Declined
@@ -140,12 +147,38 @@ def _folded(layer: _Layer, follower: Node, scale: Array | None, shift: Array | N
     if bias is not None and scale is not None:
         bias = bias * scale
     if shift is not None:
-        bias = shift if bias is None else bias + shift
-    inputs = [operand(node), operand(node, 1) if scale is None else _finite(layer.scaled_weights(scale).astype(dtype))]
+        bias = shift + (np.copysign(0, node.attributes.get("alpha", 1)) if bias is None else bias)  # sums start at 0
+    inputs = [
+        operand(node),
+        operand(node, 1) if scale is None else _finite(_rounded(layer.scaled_weights(scale), dtype)),
+    ]
     if bias is not None:
         inputs.append(_finite(bias.astype(dtype)))
     attributes = {"beta": 1.0} if "beta" in node.attributes else {}
     return Replacement(rewired(node, inputs, [result(follower)], **attributes))
+
+
+def _is_negative_zero(array: Array) -> Array:
+    flags: Array = (array == 0) & np.signbit(array)
+    return flags
+
+
+def _hides_sign_of_zero(matcher: Matcher) -> bool:
+    """Whether the target's only reader shifts it by a constant that makes the same of -0 as of +0."""
+    reader = matcher.after(result(matcher.target), "Add", "Sub")
+    constant = reader and other_operand(matcher.target, reader).constant
+    if reader is None or constant is None:
+        return False
+    is_subtracted = reader.op == "Sub" and reader.input(0) is result(matcher.target)
+    return not _is_negative_zero(-to_array(constant) if is_subtracted else to_array(constant)).any()
+
+
+def _rounded(weights: Array, dtype: np.dtype[Any]) -> Array:
+    """A weight that is too small for the type does not become 0, which would make a NaN of an infinite input."""
+    rounded: Array = weights.astype(dtype)
+    vanished = (rounded == 0) & (weights != 0)
+    rounded[vanished] = np.copysign(np.finfo(dtype).tiny, weights[vanished])
+    return rounded
 
 
 def _finite(array: Array) -> Value:

@@ -31,7 +31,7 @@ def save_selections(graph: Graph, *, disabled: Set[str] = frozenset()) -> None:
 def apply_selections(graph: Graph, *, opset: int | None = None, disabled: Set[str] = frozenset()) -> Counter[str]:
     """The Fixed style: rewrites the graph and its subgraphs now. Returns how often each action was chosen.
 
-    A rewrite whose operators the model's `opset` is not known to have is saved instead, as in the Runtime style.
+    A rewrite whose result onnxruntime could not run at the model's `opset` is saved instead, as in the Runtime style.
     """
     chosen = Counter[str]()
     for scope in graph.walk():

@@ -2,7 +2,7 @@
 
 from ortlet.graph.ir import Graph, Node, Record
 from ortlet.optimize import quantization
-from ortlet.optimize.actions import produced_ops
+from ortlet.optimize.actions import match_of
 from ortlet.optimize.pattern import operand, result, shape_of
 from ortlet_full.schemas.signatures import find_signature
 
@@ -11,8 +11,10 @@ def can_be_applied(record: Record, opset: int | None) -> bool:
     """It looks a standard operator up by the model's opset, whatever version the node states."""
     if record.optimizer == quantization.OPTIMIZER:
         return True  # these take their versions from their targets
-    standard = [op for domain, op, _ in produced_ops(record) if not domain]
-    return all(opset is not None and find_signature("", op, opset) for op in standard)
+    nodes = match_of(record).replacement.nodes
+    if any("bias_is_mask" in node.attributes for node in nodes):
+        return False  # its MultiHeadAttention can only add a mask
+    return all(node.domain or (opset is not None and find_signature("", node.op, opset)) for node in nodes)
 
 
 def can_be_saved(record: Record, graph: Graph) -> bool:

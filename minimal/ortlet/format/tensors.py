@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from math import prod
 
-from ortlet._core import Table, Tensor
+from ortlet._core import MAX_RANK, Table, Tensor
 from ortlet.base.bit_packing import packed_size, unpack
 from ortlet.base.dtype import INT32, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph
@@ -123,8 +123,8 @@ def _dtype(code: int) -> DType:
 
 def _size(shape: tuple[int, ...]) -> int:
     """The element count, for a shape that no tensor has vouched for yet."""
-    if len(shape) > 64 or min(shape, default=0) < 0:
-        raise InvalidGraph(f"{list(shape[:64])} is not a possible shape")
+    if len(shape) > MAX_RANK or min(shape, default=0) < 0:
+        raise InvalidGraph(f"{list(shape[: MAX_RANK + 1])} is not a possible shape")
     return prod(shape)
 
 

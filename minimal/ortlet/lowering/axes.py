@@ -26,17 +26,6 @@ def normalize_axes(axes: Iterable[int], rank: int) -> list[int]:
     return result
 
 
-def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:
-    result = [1] * max(map(len, shapes))
-    for shape in shapes:
-        for axis, extent in enumerate(shape, len(result) - len(shape)):
-            if result[axis] == 1:
-                result[axis] = extent
-            elif extent not in (1, result[axis]):
-                raise InvalidArgument(f"shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
-    return tuple(result)
-
-
 def inverse(order: Sequence[int]) -> list[int]:
     """The permutation that undoes `order`."""
     return sorted(range(len(order)), key=order.__getitem__)

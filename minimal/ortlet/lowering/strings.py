@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ortlet._core import Tensor
+from ortlet._core import Tensor, broadcast_shapes
 from ortlet.base.dtype import BOOL, STRING, DType
 from ortlet.errors import InvalidArgument
-from ortlet.lowering.axes import broadcast_shapes
 from ortlet.plan.builder import Plan
 
 

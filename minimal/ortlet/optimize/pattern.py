@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from ortlet._core import MAX_RANK
 from ortlet.base.dtype import DOUBLE, FLOAT, FLOAT_MAX, INT64, DType
 from ortlet.graph.ir import Node, Value
 from ortlet.graph.types import Dimension, TensorType
-
-MAX_RANK = 16
 
 
 class Mismatch(Exception):

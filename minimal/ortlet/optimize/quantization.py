@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, isfinite
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT, DType
 from ortlet.graph.ir import MICROSOFT, Node, Value
+from ortlet.interop.arrays import elements
 from ortlet.optimize.matcher import Matcher
 from ortlet.optimize.pattern import (
     Declined,
@@ -59,6 +60,11 @@ class Quantized:
     @property
     def is_per_tensor(self) -> bool:
         return self.scales.shape in ((), (1,)) and not self.block_size
+
+    @property
+    def is_finite(self) -> bool:
+        """Only such scales can be taken out of a sum."""
+        return isfinite(sum(elements(self.scales)))
 
     def runs_along(self, axis: int) -> bool:
         """Whether this is the axis that has a scale for each position, or for each block."""

@@ -69,10 +69,13 @@ def grouped_product(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
     return plan.reshape(product, (product.shape[0], *a.shape[1:3], b.shape[3]))
 
 
-def attend(plan: Plan, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, horizon: int | None = None) -> Tensor:
+def attend(
+    plan: Plan, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, horizon: int | None = None, is_mask: bool = False
+) -> Tensor:
     """softmax(q k' + bias) v, for queries that are `scaled`. The first sees `horizon` keys, and each other one more.
 
     Batches broadcast, as they do in the products that a fusion replaces. Joining the result's heads moves nothing.
+    A bias that `is_mask` replaces the float32 scores where it is not 0.
     """
     (batch, heads, queries, _), (_, groups, keys, size) = q.shape, v.shape
     if batch == 1:
@@ -96,7 +99,7 @@ def attend(plan: Plan, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, hor
         )
     q, k, v = _in_rows(plan, q, q.shape[3]), plan.cast(k, FLOAT).permute(0, 1, 3, 2), plan.cast(v, FLOAT)
     q, k, v = [by_group(x, groups).broadcast_to(each_head + x.shape[2:]) for x in (q, k, v)]
-    plan.add(AttentionStep(q, k, v, bias, by_group(y, groups), horizon or keys, plan))
+    plan.add(AttentionStep(q, k, v, bias, by_group(y, groups), horizon or keys, plan, is_mask))
     return y
 
 

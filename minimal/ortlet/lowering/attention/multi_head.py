@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ortlet._core import Tensor
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import InvalidArgument, Unsupported
 from ortlet.lowering.attention.heads import (
     add_biases,
@@ -56,7 +57,11 @@ def multi_head_attention(
     mask_filter_value: float = -10000.0,
     scale: float = 0.0,
     unidirectional: int = 0,
+    bias_is_mask: int = 0,
 ) -> list[Tensor]:
+    """`bias_is_mask` is ortlet's own. It is set at load, for a Where that hides scores, and is never saved."""
+    if bias_is_mask and (q.dtype is not FLOAT or mask is not None):
+        raise Unsupported("a bias that replaces scores goes only with float32, and with no other mask")
     if k is None or v is None or past_length is not None or beams is not None:
         raise Unsupported("ortlet has neither packed inputs nor a shared buffer for this operator")
     if bias is not None:
@@ -77,7 +82,7 @@ def multi_head_attention(
         padding = bias_unless(plan, _visible(plan, mask, q.shape[0], k.shape[2]), mask_filter_value)
         score_bias = add_biases(plan, None if score_bias is None else real(plan, score_bias), padding)
     horizon = past + 1 if unidirectional and q.shape[2] > 1 else None
-    y = attend(plan, scaled(plan, q, scale or None), k, v, score_bias, horizon)
+    y = attend(plan, scaled(plan, q, scale or None), k, v, score_bias, horizon, bool(bias_is_mask))
     return [join_heads(plan, plan.cast(y, dtype)), k, v]
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ortlet._core import GemmStep, GenericGemmStep, Tensor
+from ortlet._core import GemmStep, GenericGemmStep, Tensor, broadcast_shapes
 from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.errors import InvalidArgument, Unsupported
 from ortlet.lowering.activations import activate
-from ortlet.lowering.axes import broadcast_shapes, move_axis
+from ortlet.lowering.axes import move_axis
 from ortlet.lowering.products.one_row import multiply_one_row
 from ortlet.lowering.products.packing import as_panels
 from ortlet.plan.builder import Plan, wider

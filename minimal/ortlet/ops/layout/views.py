@@ -3,10 +3,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ortlet._core import Tensor
+from ortlet._core import Tensor, broadcast_shapes
 from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument
-from ortlet.lowering.axes import broadcast_shapes, distinct_axes, normalize_axes, normalize_axis
+from ortlet.lowering.axes import distinct_axes, normalize_axes, normalize_axis
 from ortlet.plan.builder import Data, Plan
 from ortlet.plan.registry import operator
 

@@ -2,10 +2,9 @@ from __future__ import annotations
 
 import math
 
-from ortlet._core import Tensor
+from ortlet._core import Tensor, broadcast_shapes
 from ortlet.base.dtype import FLOAT, INT32
 from ortlet.errors import InvalidArgument
-from ortlet.lowering.axes import broadcast_shapes
 from ortlet.lowering.joins import pad_with
 from ortlet.lowering.products.matrices import matmul
 from ortlet.lowering.quantization import BYTES, INT8, dequantize, quantize, single, zero_point

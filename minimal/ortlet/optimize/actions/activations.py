@@ -105,6 +105,8 @@ def _polynomial(matcher: Matcher, value: Value, x: Value, depth: int = 5) -> Pol
         _polynomial(matcher, operand(node, side), x, depth - 1) if (n := number_at(node, side)) is None else {0: n}
         for side in (0, 1)
     )
+    if node.op == "Add":  # terms of both signs would cancel to NaN for an infinite x
+        decline_unless(all(a[n] * b[n] > 0 for n in a.keys() & b.keys()))
     return _product(a, b) if node.op == "Mul" else {n: a.get(n, 0) + b.get(n, 0) for n in a | b}
 
 

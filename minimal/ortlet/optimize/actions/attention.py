@@ -24,7 +24,7 @@ from ortlet.optimize.rewrite import Replacement, microsoft_node, new_constant, s
 SWAP_HEADS = (0, 2, 1, 3)  # with the sequence
 SWAP_MATRIX = (0, 1, 3, 2)
 SWAP_BOTH = (0, 2, 3, 1)
-HIDING_SCORE = -1e30  # from here down, adding a score to a number is the same as replacing the score with it
+HIDING_SCORE = -1e30  # the greatest that a Where may put in the place of a score
 
 
 class Fusion:
@@ -79,6 +79,8 @@ def fuse_attention(matcher: Matcher) -> Replacement:
         y = Value(f"{softmax.name or 'attention'}/heads")
         fusion.add("Reshape", y, [0, 0, heads, value_size], output=result(regrouping))
     attributes = {"num_heads": heads, "scale": scale, "unidirectional": 0}
+    if matcher.before(operand(softmax), "Where"):  # adding its mask would not hide a NaN, or a score of 1e38
+        attributes["bias_is_mask"] = 1
     return Replacement(microsoft_node("MultiHeadAttention", softmax, inputs, [y], attributes), *fusion.nodes)
 
 
@@ -89,7 +91,7 @@ def _shape_of_heads(value: Value) -> tuple[Dimension, ...]:
 
 
 def _unmasked(matcher: Matcher, fusion: Fusion, masked: Value) -> tuple[Value, Value | None, tuple[Dimension, ...]]:
-    """The scores, what is added to them, and its shape."""
+    """The scores, the mask and its shape. That of a Where is 0 for the scores that it keeps."""
     node = matcher.before(masked, "Add", "Where")
     if node is None:
         return masked, None, ()

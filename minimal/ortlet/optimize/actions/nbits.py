@@ -41,6 +41,7 @@ def keep_weights_quantized(matcher: Matcher) -> Replacement:
     if weights is None or weights.rank != 2 or weights.size == 0 or weights.dtype is not w.dtype:
         raise Declined
     decline_unless(w.dtype.kind in "iu" and w.dtype.bits in (4, 8) and w.scales.dtype in (FLOAT, DType.FLOAT16))
+    decline_unless(w.is_finite)
     depth, columns = weights.shape
     bias = target.input(2)
     decline_unless(not number(target, "transA", 0) and not number(target, "transB", 0))

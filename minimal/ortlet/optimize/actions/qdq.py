@@ -87,6 +87,7 @@ def matmul(matcher: Matcher) -> Replacement:
 @pattern(OPTIMIZER, "MatMul", saved_as="MatMul")
 def matmul_to_floats(matcher: Matcher) -> Replacement:
     target, (a, b) = matcher.target, _matmul_operands(matcher)
+    _require_positive_scales(b)
     inputs = [value for pair in zip(a.operands(), b.operands()) for value in pair]
     return _replacement(matcher, microsoft_node("MatMulIntegerToFloat", target, inputs, [result(target)], {}))
 
@@ -101,6 +102,7 @@ def gemm(matcher: Matcher) -> Replacement:
 @pattern(OPTIMIZER, "Gemm", saved_as="Gemm")
 def gemm_to_floats(matcher: Matcher) -> Replacement:
     a, b, bias = _gemm_operands(matcher)
+    _require_positive_scales(b)
     return _as_qgemm(matcher, [*a.operands(), *b.operands(), bias], result(matcher.target))
 
 
@@ -114,6 +116,11 @@ def _gemm_operands(matcher: Matcher) -> tuple[Quantized, Quantized, Value | None
     target = matcher.target
     a, b = _factors(matcher, channel_axis=0 if number(target, "transB", 0) else 1)
     return a, b, _bias(matcher, a, b, number(target, "alpha", 1.0), number(target, "beta", 1.0))
+
+
+def _require_positive_scales(weights: Quantized) -> None:
+    """Any other would make -0 of an integer sum, where the sum of floats is +0."""
+    decline_unless(min(weights.scales.values(), default=0) > 0)
 
 
 def _as_qgemm(matcher: Matcher, inputs: list[Value | None], output: Value) -> Replacement:
@@ -141,6 +148,7 @@ def _factors(matcher: Matcher, channel_axis: int) -> tuple[Quantized, Quantized]
     x.per_tensor()
     decline_unless(w.dtype in RANGES and w.scales.dtype is FLOAT and (x.dtype is DType.UINT8 or w.dtype is x.dtype))
     decline_unless(w.is_per_tensor or (w.scales.rank == 1 and not w.block_size and w.runs_along(channel_axis)))
+    decline_unless(w.is_finite)
     return x, w
 
 
