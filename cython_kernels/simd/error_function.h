@@ -23,15 +23,14 @@ static inline vf32 vf32_gelu(vf32 x) {
   static const float fit[] = {-1.10596693e-06f, 1.90861629e-05f, -9.42990155e-05f,
                               -0.000342412532f, 0.00730392663f,  -0.0526393577f,
                               -0.459169835f,    -1.1511085f,     -1.0f};
-  const vf32 a = vf32_abs(x), positive = vf32_at_least(x, vf32_zero());
+  const vf32 a = vf32_abs(x), positive = vf32_select(x > 0.0f, x, x * 0.0f); /* -0, or NaN, as by definition */
   return vf32_select(a < 6.0f, vf32_fma(-a, vf32_moderate_exp2(VF32_POLYNOMIAL(a, fit)), positive), positive);
 }
 
 /* x (1 + tanh(u)) / 2, which is x / (1 + e^-2u), where u = sqrt(2 / pi) (x + 0.044715 x^3). */
 static inline vf32 vf32_tanh_gelu(vf32 x) {
   const float factor = -2 * 0.7978845608f;
-  const vf32 a = vf32_at_least(x, vf32_splat(-16.0f)); /* so that -infinity gives 0 */
-  return a / (1.0f + vf32_exp(a * vf32_fma(a * a, vf32_splat(factor * 0.044715f), vf32_splat(factor))));
+  return x / (1.0f + vf32_exp(x * vf32_fma(x * x, vf32_splat(factor * 0.044715f), vf32_splat(factor))));
 }
 
 #endif

@@ -87,45 +87,45 @@ static inline i64 integer_power(i64 base, i64 exponent) {
 #define FROM_LIBRARY(X, name) X(name, f64, f64, name(a))
 
 /* Each float32 function of elementwise.inc, in double. */
-#define DOUBLE_FUNCTIONS(X)                                     \
-  FROM_LIBRARY(X, sqrt)                                         \
-  X(half_power, f64, f64, sqrt(a == -INFINITY ? -a : a + 0))    \
-  FROM_LIBRARY(X, floor)                                        \
-  FROM_LIBRARY(X, ceil)                                         \
-  FROM_LIBRARY(X, exp)                                          \
-  FROM_LIBRARY(X, expm1)                                        \
-  FROM_LIBRARY(X, log)                                          \
-  FROM_LIBRARY(X, log1p)                                        \
-  FROM_LIBRARY(X, erf)                                          \
-  FROM_LIBRARY(X, sin)                                          \
-  FROM_LIBRARY(X, cos)                                          \
-  FROM_LIBRARY(X, tan)                                          \
-  FROM_LIBRARY(X, asin)                                         \
-  FROM_LIBRARY(X, acos)                                         \
-  FROM_LIBRARY(X, atan)                                         \
-  FROM_LIBRARY(X, sinh)                                         \
-  FROM_LIBRARY(X, cosh)                                         \
-  FROM_LIBRARY(X, tanh)                                         \
-  FROM_LIBRARY(X, asinh)                                        \
-  FROM_LIBRARY(X, acosh)                                        \
-  FROM_LIBRARY(X, atanh)                                        \
-  X(abs, f64, f64, fabs(a))                                     \
-  X(neg, f64, f64, -a)                                          \
-  X(sign, f64, f64, a > 0 ? 1 : a < 0 ? -1 : a)                 \
-  X(round, f64, f64, nearbyint(a))                              \
-  X(reciprocal, f64, f64, 1 / a)                                \
-  X(clamp, f64, f64, clamped(a, p, q))                          \
-  X(affine, f64, f64, (a * p + q))                              \
-  X(leaky_relu, f64, f64, a < 0 ? (a * p) : a)                  \
-  X(hard_sigmoid, f64, f64, clamped((a * p + q), 0, 1))         \
-  X(hard_swish, f64, f64, (a * clamped(a * p + q, 0, 1)))       \
-  X(sigmoid, f64, f64, 1 / (1 + exp(-a)))                       \
-  X(swish, f64, f64, a / (1 + exp(-a * p)))                     \
-  X(elu, f64, f64, (q * (a > 0 ? a : p * expm1(a))))            \
-  X(softplus, f64, f64, softplus(a))                            \
-  X(mish, f64, f64, (a * tanh(softplus(a))))                    \
-  X(gelu, f64, f64, a < -40 ? 0 : a / 2 * erfc(-a * M_SQRT1_2)) \
-  X(tanh_gelu, f64, f64, a < -40 ? 0 : tanh_gelu(a))
+#define DOUBLE_FUNCTIONS(X)                                  \
+  FROM_LIBRARY(X, sqrt)                                      \
+  X(half_power, f64, f64, sqrt(a == -INFINITY ? -a : a + 0)) \
+  FROM_LIBRARY(X, floor)                                     \
+  FROM_LIBRARY(X, ceil)                                      \
+  FROM_LIBRARY(X, exp)                                       \
+  FROM_LIBRARY(X, expm1)                                     \
+  FROM_LIBRARY(X, log)                                       \
+  FROM_LIBRARY(X, log1p)                                     \
+  FROM_LIBRARY(X, erf)                                       \
+  FROM_LIBRARY(X, sin)                                       \
+  FROM_LIBRARY(X, cos)                                       \
+  FROM_LIBRARY(X, tan)                                       \
+  FROM_LIBRARY(X, asin)                                      \
+  FROM_LIBRARY(X, acos)                                      \
+  FROM_LIBRARY(X, atan)                                      \
+  FROM_LIBRARY(X, sinh)                                      \
+  FROM_LIBRARY(X, cosh)                                      \
+  FROM_LIBRARY(X, tanh)                                      \
+  FROM_LIBRARY(X, asinh)                                     \
+  FROM_LIBRARY(X, acosh)                                     \
+  FROM_LIBRARY(X, atanh)                                     \
+  X(abs, f64, f64, fabs(a))                                  \
+  X(neg, f64, f64, -a)                                       \
+  X(sign, f64, f64, a > 0 ? 1 : a < 0 ? -1 : a)              \
+  X(round, f64, f64, nearbyint(a))                           \
+  X(reciprocal, f64, f64, 1 / a)                             \
+  X(clamp, f64, f64, clamped(a, p, q))                       \
+  X(affine, f64, f64, (a * p + q))                           \
+  X(leaky_relu, f64, f64, a < 0 ? (a * p) : a)               \
+  X(hard_sigmoid, f64, f64, clamped((a * p + q), 0, 1))      \
+  X(hard_swish, f64, f64, (a * clamped(a * p + q, 0, 1)))    \
+  X(sigmoid, f64, f64, 1 / (1 + exp(-a)))                    \
+  X(swish, f64, f64, a / (1 + exp(-a * p)))                  \
+  X(elu, f64, f64, (q * (a > 0 ? a : p * expm1(a))))         \
+  X(softplus, f64, f64, softplus(a))                         \
+  X(mish, f64, f64, (a * tanh(softplus(a))))                 \
+  X(gelu, f64, f64, a / 2 * erfc(-a * M_SQRT1_2))            \
+  X(tanh_gelu, f64, f64, tanh_gelu(a))
 
 #define WIDEN_AND_NARROW(X, T, name) \
   X(to_int64, i64, T, a)             \

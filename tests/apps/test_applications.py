@@ -85,7 +85,9 @@ def test_magika_on_a_device(files, minimal_wheel, tmp_path):
     assert device.installed() == {"click", "magika", "numpy", "onnxruntime", "ortlet"}
     assert not list(packages.glob("onnxruntime/capi/*.so"))
 
-    python("-m", "ortlet", "convert", "--in-place", packages / "magika" / "models" / "standard_v3_3")
+    python(
+        "-m", "ortlet", "convert", "--in-place", "--discard-originals", packages / "magika" / "models" / "standard_v3_3"
+    )
 
     assert_identified(json.loads(device.run("python", programs.__file__, "shim", "identify", *files.values())), files)
 

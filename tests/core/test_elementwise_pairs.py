@@ -1,5 +1,9 @@
 """Two neighbours in a chain become one function only where that gives the same bits."""
 
+import re
+from itertools import product
+from pathlib import Path
+
 import numpy as np
 import pytest
 from tests.core.planning import assert_identical, execute
@@ -52,6 +56,27 @@ def test_pairs(record, functions):
     outcome = execute(record, X, Y)
     assert [step.description.partition(": ")[2] for step in outcome.segment.steps] == [functions]
     assert_identical(outcome.results, execute(lambda plan, x, y: record(Apart(plan), x, y), X, Y).results)
+
+
+SPECIAL = np.float32([np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -2, 3e38, 1e-45])
+MERGED = {
+    "hard_swish": lambda plan, x, p, q: plan.map("mul", x, plan.map("hard_sigmoid", x, p=p, q=q)),
+    "scale_shift": lambda plan, x, p, q: plan.map("add", plan.map("mul", x, p), q),
+}
+
+
+@pytest.mark.parametrize("name", MERGED)
+def test_special_values_are_kept(name):
+    for p, q in product(SPECIAL.tolist(), repeat=2):
+        merged = execute(lambda plan, x, p=p, q=q: [MERGED[name](plan, x, p, q)], SPECIAL)
+        apart = execute(lambda plan, x, p=p, q=q: [MERGED[name](Apart(plan), x, p, q)], SPECIAL)
+        assert merged.segment.steps[0].description.endswith(name)
+        assert repr(np.asarray(merged.results[0]).tolist()) == repr(np.asarray(apart.results[0]).tolist())
+
+
+def test_every_merge_has_a_case():
+    source = (Path(__file__).parents[2] / "cython_kernels/steps/elementwise/pairs.pxi").read_text()
+    assert set(re.findall(r"cdef bint merge_(\w+)", source)) == MERGED.keys()
 
 
 class Apart:

@@ -103,52 +103,52 @@ TEST_EACH_SET(close_to_scalar) {
 }
 
 /* A name, the error allowed in units in the last place and absolutely, and the function of a, b, p and q. */
-#define REFERENCES(X)                                                                                  \
-  X(abs, 0, 0, fabs(a))                                                                                \
-  X(neg, 0, 0, -a)                                                                                     \
-  X(half_power, 0, 0, a == -INFINITY ? INFINITY : sqrt(a + 0))                                         \
-  X(sqrt, 0, 0, sqrt(a))                                                                               \
-  X(reciprocal, 0, 0, 1 / a)                                                                           \
-  X(exp, 2, 2e-38, exp(a))                                                                             \
-  X(sigmoid, 3, 2e-38, 1 / (1 + exp(-a)))                                                              \
-  X(tanh, 3, 0, tanh(a))                                                                               \
-  X(clamp, 0, 0, clamped(a, p, q))                                                                     \
-  X(scale_shift, 1, 0, ((float)(a * p) + q))                                                           \
-  X(affine, 1, 0, (a * p + q))                                                                         \
-  X(leaky_relu, 0, 0, a < 0 ? (a * p) : a)                                                             \
-  X(hard_sigmoid, 1, 0, clamped((a * p + q), 0, 1))                                                    \
-  X(hard_swish, 2, 0, (a * clamped((a * p + q), 0, 1)))                                                \
-  X(sign, 0, 0, a > 0 ? 1 : a < 0 ? -1 : a)                                                            \
-  X(round, 0, 0, nearbyint(a))                                                                         \
-  X(floor, 0, 0, floor(a))                                                                             \
-  X(ceil, 0, 0, ceil(a))                                                                               \
-  X(expm1, 2, 0, expm1(a))                                                                             \
-  X(log, 2, 0, log(a))                                                                                 \
-  X(log1p, 2, 0, log1p(a))                                                                             \
-  X(erf, 2, 0, erf(a))                                                                                 \
-  X(gelu, 2, 3e-7, a < -40 ? 0 : a / 2 * erfc(-a / sqrt(2)))                                           \
-  X(tanh_gelu, 2, 1e-7, a < -40 ? 0 : a / 2 * (1 + tanh(sqrt(2 / M_PI) * (a + 0.044715 * pow(a, 3))))) \
-  X(swish, 4, 0, a / (1 + exp(-p * a)))                                                                \
-  X(elu, 2, 0, (q * (a > 0 ? a : p * expm1(a))))                                                       \
-  X(softplus, 3, 2e-38, a > 40 ? a : log1p(exp(a)))                                                    \
-  X(mish, 5, 1e-35, (a * tanh(log1p(exp(a)))))                                                         \
-  X(sin, 3, 0, sin(a))                                                                                 \
-  X(cos, 3, 0, cos(a))                                                                                 \
-  X(tan, 4, 0, tan(a))                                                                                 \
-  X(asin, 4, 0, asin(a))                                                                               \
-  X(acos, 4, 0, acos(a))                                                                               \
-  X(atan, 2, 0, atan(a))                                                                               \
-  X(sinh, 4, 0, sinh(a))                                                                               \
-  X(cosh, 4, 0, cosh(a))                                                                               \
-  X(asinh, 4, 0, asinh(a))                                                                             \
-  X(acosh, 4, 0, acosh(a))                                                                             \
-  X(atanh, 3, 0, atanh(a))                                                                             \
-  X(prelu, 0, 0, a < 0 ? (a * b) : a)                                                                  \
-  X(add, 0, 0, a + b)                                                                                  \
-  X(sub, 0, 0, a - b)                                                                                  \
-  X(mul, 0, 0, (a * b))                                                                                \
-  X(div, 0, 0, a / b)                                                                                  \
-  X(max, 0, 0, isnan(a) || isnan(b) ? NAN : fmax(a, b))                                                \
+#define REFERENCES(X)                                                                    \
+  X(abs, 0, 0, fabs(a))                                                                  \
+  X(neg, 0, 0, -a)                                                                       \
+  X(half_power, 0, 0, a == -INFINITY ? INFINITY : sqrt(a + 0))                           \
+  X(sqrt, 0, 0, sqrt(a))                                                                 \
+  X(reciprocal, 0, 0, 1 / a)                                                             \
+  X(exp, 2, 2e-38, exp(a))                                                               \
+  X(sigmoid, 3, 2e-38, 1 / (1 + exp(-a)))                                                \
+  X(tanh, 3, 0, tanh(a))                                                                 \
+  X(clamp, 0, 0, clamped(a, p, q))                                                       \
+  X(scale_shift, 1, 0, ((float)(a * p) + q))                                             \
+  X(affine, 1, 0, (a * p + q))                                                           \
+  X(leaky_relu, 0, 0, a < 0 ? (a * p) : a)                                               \
+  X(hard_sigmoid, 1, 0, clamped((a * p + q), 0, 1))                                      \
+  X(hard_swish, 2, 0, (a * clamped((a * p + q), 0, 1)))                                  \
+  X(sign, 0, 0, a > 0 ? 1 : a < 0 ? -1 : a)                                              \
+  X(round, 0, 0, nearbyint(a))                                                           \
+  X(floor, 0, 0, floor(a))                                                               \
+  X(ceil, 0, 0, ceil(a))                                                                 \
+  X(expm1, 2, 0, expm1(a))                                                               \
+  X(log, 2, 0, log(a))                                                                   \
+  X(log1p, 2, 0, log1p(a))                                                               \
+  X(erf, 2, 0, erf(a))                                                                   \
+  X(gelu, 2, 3e-7, a / 2 * erfc(-a / sqrt(2)))                                           \
+  X(tanh_gelu, 2, 1e-7, a / 2 * (1 + tanh(sqrt(2 / M_PI) * (a + 0.044715 * pow(a, 3))))) \
+  X(swish, 4, 0, a / (1 + exp(-p * a)))                                                  \
+  X(elu, 2, 0, (q * (a > 0 ? a : p * expm1(a))))                                         \
+  X(softplus, 3, 2e-38, a > 40 ? a : log1p(exp(a)))                                      \
+  X(mish, 5, 1e-35, (a * tanh(log1p(exp(a)))))                                           \
+  X(sin, 3, 0, sin(a))                                                                   \
+  X(cos, 3, 0, cos(a))                                                                   \
+  X(tan, 4, 0, tan(a))                                                                   \
+  X(asin, 4, 0, asin(a))                                                                 \
+  X(acos, 4, 0, acos(a))                                                                 \
+  X(atan, 2, 0, atan(a))                                                                 \
+  X(sinh, 4, 0, sinh(a))                                                                 \
+  X(cosh, 4, 0, cosh(a))                                                                 \
+  X(asinh, 4, 0, asinh(a))                                                               \
+  X(acosh, 4, 0, acosh(a))                                                               \
+  X(atanh, 3, 0, atanh(a))                                                               \
+  X(prelu, 0, 0, a < 0 ? (a * b) : a)                                                    \
+  X(add, 0, 0, a + b)                                                                    \
+  X(sub, 0, 0, a - b)                                                                    \
+  X(mul, 0, 0, (a * b))                                                                  \
+  X(div, 0, 0, a / b)                                                                    \
+  X(max, 0, 0, isnan(a) || isnan(b) ? NAN : fmax(a, b))                                  \
   X(min, 0, 0, isnan(a) || isnan(b) ? NAN : fmin(a, b))
 
 #define DEFINE_REFERENCE(name, ulps, absolute, expression) \

@@ -31,7 +31,7 @@ def test_the_command_says_that_it_was_interrupted(tmp_path, monkeypatch, capsys)
     path, original = tmp_path / "model.onnx", corpus.CASES["gemm"].onnx_path.read_bytes()
     path.write_bytes(original)
     monkeypatch.setattr(os, "fsync", interrupt)
-    assert cli.main(["convert", "--in-place", str(path)]) == 130
+    assert cli.main(["convert", "--in-place", "--discard-originals", str(path)]) == 130
     assert capsys.readouterr().err == "ortlet: interrupted\n"
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [original]
 

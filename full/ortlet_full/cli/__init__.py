@@ -43,8 +43,13 @@ def _add_convert(commands: Commands) -> None:
     where.add_argument(
         "--in-place",
         action="store_true",
-        help="replace each model, keeping its name. This is for a deployment copy: the ONNX is gone afterwards",
+        help="replace each model, keeping its name. The originals are kept in another folder",
     )
+    originals = parser.add_mutually_exclusive_group()
+    originals.add_argument(
+        "--originals", type=Path, metavar="DIR", help="where --in-place keeps them (default: ortlet-originals)"
+    )
+    originals.add_argument("--discard-originals", action="store_true", help="with --in-place, keep no copy of the ONNX")
     style: dict[str, Any] = {"dest": "style", "type": str.lower, "choices": STYLES, "default": []}
     parser.add_argument(
         "--style",
@@ -73,6 +78,13 @@ def _add_convert(commands: Commands) -> None:
         default=[],
         metavar="NAME=1,3,N,N",
         help="fix an input's shape for good",
+    )
+    parser.add_argument(
+        "--replaceable",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="optimize nothing around this initializer, so that add_initializer can replace it; repeatable",
     )
     parser.add_argument("--no-check", action="store_true", help="do not compare the result with the unoptimized graph")
     parser.add_argument(

@@ -19,6 +19,7 @@ from ortlet.format.reader import is_ort, read_model
 from ortlet.format.source import open_model
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.checking import Verdict, check
+from ortlet_full.converter.originals import Originals, is_kept_original
 from ortlet_full.converter.pipeline import Conversion, require_distinct, run_conversion
 from ortlet_full.onnx_io.exporter import export_model
 from ortlet_full.reduce.required_operators import RequiredOperators
@@ -30,12 +31,13 @@ def run(args: argparse.Namespace) -> int:
         args.output, args.output_dir = None, Path(args.output)
     args.output = args.output and Path(args.output)
     _check_options(args, styles)
-    models, failures = _find_models(args.model), 0
+    models, failures = _find_models(args.model, args.in_place), 0
+    originals = Originals(args.model, args.originals) if args.in_place and not args.discard_originals else None
     for style in styles:
         required = RequiredOperators()
         for model in models:
             try:
-                _convert_one(model, style, args, required)
+                _convert_one(model, style, args, required, originals)
             except OrtletError as error:
                 if not args.model.is_dir() and not args.allow_conversion_failures:
                     raise
@@ -61,17 +63,22 @@ def _check_options(args: argparse.Namespace, styles: list[str]) -> None:
         raise InvalidArgument("--output names one file: use --output-dir for a folder of models")
     if args.in_place and (args.enable_type_reduction or args.save_optimized_onnx_model):
         raise InvalidArgument("--in-place writes nothing but the models: no config file, and no optimized ONNX")
+    if (args.originals or args.discard_originals) and not args.in_place:
+        raise InvalidArgument("--originals and --discard-originals go with --in-place; without it, the ONNX stays")
     if args.no_check and (args.input or args.dim or args.shape):
         raise InvalidArgument("--input, --dim and --shape are for the check that --no-check leaves out; see --pin")
     if args.target_platform:
         complain("note: --target_platform changes nothing, since these files suit every processor")
 
 
-def _find_models(path: Path) -> list[Path]:
+def _find_models(path: Path, in_place: bool) -> list[Path]:
+    if in_place and is_kept_original(path):
+        raise InvalidArgument(f"{str(path)!r} is among the originals that were kept: convert a copy of it")
     if not path.is_dir():
         return [path]
     files = files_among(path.rglob("*"), ".onnx")
     models = [file for file in files if not file.name.lower().endswith(".optimized.onnx")]
+    models = [model for model in models if not (in_place and is_kept_original(model))]
     if not models:
         raise NoSuchFile(f"there is no .onnx file in {str(path)!r}")
     return models
@@ -96,7 +103,9 @@ def _config_path(style: str, args: argparse.Namespace) -> Path:
     return _output_path(args.model, style, args).with_name(f"{(args.output or args.model).stem}.{name}")
 
 
-def _convert_one(model: Path, style: str, args: argparse.Namespace, required: RequiredOperators) -> None:
+def _convert_one(
+    model: Path, style: str, args: argparse.Namespace, required: RequiredOperators, originals: Originals | None
+) -> None:
     output, pins = _output_path(model, style, args), dict(args.pin)
     if is_ort(open_model(model)):
         if not args.in_place:
@@ -108,13 +117,16 @@ def _convert_one(model: Path, style: str, args: argparse.Namespace, required: Re
     if args.save_optimized_onnx_model:
         require_distinct(model, output.with_suffix(".optimized.onnx"))
     with _progress(model) as show:
-        conversion = run_conversion(model, style, args.level, args.disable, pins, show, args.allow_unknown_operators)
+        conversion = run_conversion(
+            model, style, args.level, args.disable, pins, args.allow_unknown_operators, args.replaceable, show
+        )
         show("checking")
         data = bytes(conversion.data)
         verdict = check(model, data, pins, args)
     if args.in_place and not verdict.is_passed:
         raise Fail(f"left as it was: {verdict.summary}. --no-check replaces it all the same")
     size_before = model.stat().st_size + conversion.external_bytes
+    kept = originals and originals.keep(model, conversion.external_files)
     write_atomically(output, data)
     written = read_model(data)
     required.add(written.graph)
@@ -122,6 +134,10 @@ def _convert_one(model: Path, style: str, args: argparse.Namespace, required: Re
         write_atomically(output.with_suffix(".optimized.onnx"), export_model(written).SerializeToString())
     written.graph.clear()
     _report(f"{model} -> {output} ({style} style)", conversion, size_before, style, verdict)
+    if kept:
+        say(f"The original is kept in {kept}")
+    if args.in_place and conversion.external_files:
+        say(f"{model} no longer needs its external data: {', '.join(conversion.external_files)}")
 
 
 def _report(title: str, conversion: Conversion, size_before: int, style: str, verdict: Verdict) -> None:

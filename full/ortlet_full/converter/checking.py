@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ortlet import InferenceSession, OrtValue
-from ortlet._core import Tensor
+from ortlet.cli.comparison import Unlike, paired_tensors
 from ortlet.cli.inputs import gather_inputs
 from ortlet.errors import Fail, OrtletError, Unsupported
 from ortlet_full.common.arrays import Array, to_array
@@ -86,12 +86,11 @@ def is_random(session: InferenceSession) -> bool:
 def _compare(names: list[str], actual: list[OrtValue], expected: list[OrtValue], origin: str) -> Verdict:
     largest, where, are_close = 0.0, "", True
     for name, ours, theirs in zip(names, actual, expected):
-        got, wanted = list(arrays_in(ours._data)), list(arrays_in(theirs._data))
-        if any(one.dtype != other.dtype for one, other in zip(got, wanted)):
-            raise Fail(f"output {name!r} has another type than in the unoptimized graph")
-        if [array.shape for array in got] != [array.shape for array in wanted]:  # rounding can move a computed length
-            return _differing(f"{name!r} has another shape than in the unoptimized graph on {origin} inputs", origin)
-        for difference, peak in map(largest_difference, got, wanted):
+        try:
+            found = differences(ours, theirs)
+        except Unlike as reason:  # rounding can move a computed length
+            return _differing(f"{name!r} {reason} as in the unoptimized graph, on {origin} inputs", origin)
+        for difference, peak in found:
             are_close &= difference <= _TOLERANCE * peak + 1e-6
             if difference > largest:
                 largest, where = difference, f" in {name!r}, whose values reach {peak:.3g},"
@@ -104,19 +103,15 @@ def _differing(summary: str, origin: str) -> Verdict:
     return Verdict(False, f"RESULTS DIFFER: {summary}; {advice}")
 
 
-def arrays_in(data: Any) -> Iterator[Array]:
-    """The arrays that make up a tensor, a sequence or a map."""
-    if isinstance(data, dict):
-        yield from (np.array(list(data)), np.array(list(data.values())))
-    elif isinstance(data, Tensor) and data.dtype.name != "OBJECT":
-        yield to_array(data)
-    else:
-        for element in data.values() if isinstance(data, Tensor) else data:
-            yield from arrays_in(element)
+def differences(actual: OrtValue, expected: OrtValue) -> list[tuple[float, float]]:
+    """For each tensor in a result, the largest difference and the largest finite magnitude expected. Raises Unlike."""
+    return [
+        _difference(to_array(got), to_array(wanted)) for _, got, wanted in paired_tensors(actual._data, expected._data)
+    ]
 
 
-def largest_difference(actual: Array, expected: Array) -> tuple[float, float]:
-    """The largest difference, and the largest finite magnitude expected. Other text or a lone NaN is infinite."""
+def _difference(actual: Array, expected: Array) -> tuple[float, float]:
+    """Other text or a lone NaN is infinitely far."""
     if expected.dtype.kind in "OU":
         return 0.0 if np.array_equal(actual, expected) else np.inf, 0.0
     wide = np.complex128 if expected.dtype.kind == "c" else np.float64

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortlet.errors import InvalidArgument
-from ortlet.graph.ir import Graph, Model
-from ortlet.optimize.actions import OPTIMIZERS
+from ortlet.graph.ir import Graph, Model, Value
+from ortlet.optimize.actions import OPTIMIZERS, accepts
 from ortlet.optimize.prune import remove_unused_initializers
 from ortlet.plan.registry import require_supported
 from ortlet_full import passes, selectors
@@ -19,6 +19,8 @@ from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.choices import LEVELS, STYLES
 from ortlet_full.onnx_io import Source, import_model, source_path
 from ortlet_full.ort_writer import write_model
+from ortlet_full.passes.ledger import Ledger
+from ortlet_full.passes.sharing import CONSTANT_SHARING, share_constants
 from ortlet_full.passes.widening import widen_float16, widen_unloadable_constants
 from ortlet_full.schemas.inference import infer_missing_types
 
@@ -26,6 +28,7 @@ from ortlet_full.schemas.inference import infer_missing_types
 class Conversion(NamedTuple):
     data: memoryview
     external_bytes: int  # of the source, in other files
+    external_files: list[str]
     nodes_before: int
     nodes_after: int
     simplified: Counter[str]  # by pass
@@ -41,6 +44,7 @@ def convert(
     disabled_optimizers: Iterable[str] = (),
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     allow_unknown_operators: bool = False,
+    replaceable_initializers: Iterable[str] = (),
 ) -> None:
     """Optimizes an ONNX model and saves it in ORT format.
 
@@ -52,13 +56,14 @@ def convert(
         disabled_optimizers: The names of passes to leave out.
         input_shapes: Fixed shapes for some of the inputs, by name.
         allow_unknown_operators: Keeps operators that ortlet lacks, for a custom operator or a provider to run.
+        replaceable_initializers: Initializers to optimize nothing around, so that `add_initializer` can replace them.
 
     Raises:
         OrtletError: The source is not a valid model, or it needs operators that ortlet lacks.
     """
     require_distinct(source, Path(destination))
     conversion = run_conversion(
-        source, style, level, disabled_optimizers, input_shapes, allow_unknown_operators=allow_unknown_operators
+        source, style, level, disabled_optimizers, input_shapes, allow_unknown_operators, replaceable_initializers
     )
     write_atomically(Path(destination), conversion.data)
 
@@ -71,10 +76,11 @@ def convert_to_bytes(
     disabled_optimizers: Iterable[str] = (),
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     allow_unknown_operators: bool = False,
+    replaceable_initializers: Iterable[str] = (),
 ) -> bytes:
     """Does what `convert` does, but returns the file's content."""
     conversion = run_conversion(
-        source, style, level, disabled_optimizers, input_shapes, allow_unknown_operators=allow_unknown_operators
+        source, style, level, disabled_optimizers, input_shapes, allow_unknown_operators, replaceable_initializers
     )
     return bytes(conversion.data)
 
@@ -85,27 +91,43 @@ def run_conversion(
     level: str,
     disabled_optimizers: Iterable[str],
     input_shapes: Mapping[str, Sequence[int]] | None,
-    on_stage: Callable[[str], object] = lambda stage: None,
     allow_unknown_operators: bool = False,
+    replaceable_initializers: Iterable[str] = (),
+    on_stage: Callable[[str], object] = lambda stage: None,
 ) -> Conversion:
     style, level = _choice("style", style, STYLES), _choice("level", level, LEVELS)
     disabled = _disabled(disabled_optimizers)
     on_stage("reading")
-    model, declarations, external_bytes = import_model(source, input_shapes or {})
-    graph, nodes_before = model.graph, _count_nodes(model.graph)
+    model, declarations, external_bytes, external_files, names, held = import_model(
+        source, input_shapes or {}, _names(replaceable_initializers)
+    )
+    graph, nodes_before, ledger = model.graph, _count_nodes(model.graph), Ledger(names)
+    names.clear()  # or it would keep every weight that is folded
     on_stage("optimizing")
     widen_float16(model)
-    simplified = Counter[str]() if level == "disable" else passes.optimize(model, declarations, disabled)
+    simplified = Counter[str]() if level == "disable" else passes.optimize(model, declarations, disabled, ledger)
     declarations.restore(graph)
-    fused = _fuse(model, style, frozenset(OPTIMIZERS) if level in ("disable", "basic") else disabled)
+    fused = _fuse(model, style, frozenset(OPTIMIZERS) if level in ("disable", "basic") else disabled, ledger)
+    if level != "disable" and CONSTANT_SHARING not in disabled:
+        simplified += Counter({CONSTANT_SHARING: share_constants(graph, ledger)})
+    _release(held, graph)
     remove_unused_initializers(graph)
     if not allow_unknown_operators:
         require_supported(graph)
     infer_missing_types(graph, model.opsets)
     on_stage("writing")
-    conversion = Conversion(write_model(model), external_bytes, nodes_before, _count_nodes(graph), simplified, fused)
+    data = write_model(model, ledger.close(model))
+    conversion = Conversion(data, external_bytes, external_files, nodes_before, _count_nodes(graph), simplified, fused)
     graph.clear()
     return conversion
+
+
+def _release(held: list[Value], graph: Graph) -> None:
+    """In the file they are constants, and that is how a record's pattern will see them."""
+    for value in held:
+        value.is_input = False
+    for scope in graph.walk() if held else ():
+        scope.records = list(filter(accepts, scope.records))
 
 
 def require_distinct(source: Source, destination: Path) -> None:
@@ -116,15 +138,15 @@ def require_distinct(source: Source, destination: Path) -> None:
         )
 
 
-def _fuse(model: Model, style: str, disabled: frozenset[str]) -> Counter[str]:
+def _fuse(model: Model, style: str, disabled: frozenset[str], ledger: Ledger) -> Counter[str]:
     """4-bit weights are widened last, since a fusion may have a smaller form for them."""
     if style == "fixed":
-        fused = selectors.apply_selections(model.graph, opset=model.opsets.get(""), disabled=disabled)
-        widen_unloadable_constants(model)
+        fused = selectors.apply_selections(model.graph, ledger, opset=model.opsets.get(""), disabled=disabled)
+        widen_unloadable_constants(model, ledger)
         return fused
-    selectors.save_selections(model.graph, disabled=disabled)
-    if widen_unloadable_constants(model):
-        selectors.save_selections(model.graph, disabled=disabled)  # the records must describe the graph as it is saved
+    selectors.save_selections(model.graph, ledger, disabled=disabled)
+    if widen_unloadable_constants(model, ledger):
+        selectors.save_selections(model.graph, ledger, disabled=disabled)  # records describe the graph as it is saved
     return Counter(record.action for graph in model.graph.walk() for record in graph.records)
 
 
@@ -134,8 +156,12 @@ def _choice(what: str, given: str, choices: Sequence[str]) -> str:
     return given.lower()
 
 
+def _names(names: Iterable[str]) -> frozenset[str]:
+    return frozenset([names] if isinstance(names, str) else names)
+
+
 def _disabled(names: Iterable[str]) -> frozenset[str]:
-    disabled = frozenset([names] if isinstance(names, str) else names)
+    disabled = _names(names)
     known = passes.PASS_NAMES.union(OPTIMIZERS)
     for name in sorted(disabled - known):
         warnings.warn(f"there is no optimizer {name!r} to disable; there are {', '.join(sorted(known))}", stacklevel=4)

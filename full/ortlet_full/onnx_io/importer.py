@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import warnings
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from functools import partial
 from operator import index
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    ValueInfoProto,
+)
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
@@ -21,6 +31,7 @@ from ortlet.plan.registry import is_supported
 from ortlet_full.common.arrays import to_tensor
 from ortlet_full.common.protos import identifier, plain_attribute, read_type
 from ortlet_full.onnx_io.nodes import bound_nodes, check_attribute_kinds, in_running_order, standard_body
+from ortlet_full.onnx_io.old_opsets import raise_to_opset_7
 from ortlet_full.onnx_io.source import (
     OLDEST_OPSET,
     Source,
@@ -28,15 +39,22 @@ from ortlet_full.onnx_io.source import (
     canonical_domain,
     load_proto,
     opsets_of,
+    require_known_opset,
     source_path,
-    with_supported_opset,
 )
-from ortlet_full.onnx_io.tensors import check_supplied, declared_size, read_sparse_tensor, read_tensor
+from ortlet_full.onnx_io.tensors import (
+    check_supplied,
+    declared_size,
+    dense_equivalent,
+    external_location,
+    initializers_by_name,
+    read_tensor,
+)
 from ortlet_full.ort_writer import require_fits
 from ortlet_full.schemas.declarations import Declarations
 from ortlet_full.schemas.inference import body_input_types, infer_leniently, without_shape
 from ortlet_full.schemas.onnxruntime_kernels import is_inlined_by_onnxruntime
-from ortlet_full.schemas.signatures import find_signature, make_node
+from ortlet_full.schemas.signatures import find_signature, make_node, signature_of
 
 _CONSTANT_TYPES = {"value_float": np.float32, "value_int": np.int64, "value_string": object}
 FIRST_IR_WITH_OVERRIDES = 4  # before it, every initializer had to be listed as an input
@@ -47,21 +65,29 @@ class Imported(NamedTuple):
     model: Model  # its types hold only what is certain
     declarations: Declarations  # to be restored before it is saved
     external_bytes: int  # read from other files than the source
+    external_files: list[str]  # as the source names them
+    names: dict[Value, str]  # of the source's initializers and Constant nodes
+    held: list[Value]  # those that are to stay replaceable, and pass for inputs until the rewrites are done
 
 
-def import_model(source: Source, input_shapes: Mapping[str, Sequence[int]]) -> Imported:
+def import_model(
+    source: Source, input_shapes: Mapping[str, Sequence[int]], replaceable: Set[str] = frozenset()
+) -> Imported:
     proto = load_proto(source)
     require_fits(sum(declared_size(tensor.data_type, tensor.dims) for tensor in proto.graph.initializer))
-    proto = with_supported_opset(proto)
+    require_known_opset(proto)
     supplied = source.tensors if isinstance(source, Supplied) else {}
     check_supplied(proto.graph, supplied)
-    importer = _Importer(proto, source_path(source), input_shapes, supplied)
+    importer = _Importer(proto, source_path(source), input_shapes, supplied, replaceable)
     model = Model(importer.graph(proto.graph, None, []), importer.opsets)
     model.ir_version, model.model_version, model.domain = proto.ir_version, proto.model_version, proto.domain
     model.producer_name, model.producer_version = proto.producer_name, proto.producer_version
     model.doc_string, model.graph_doc_string = proto.doc_string, proto.graph.doc_string
     model.metadata = {entry.key: entry.value for entry in proto.metadata_props}
-    return Imported(model, importer.declarations, importer.external_bytes)
+    if unknown := sorted(replaceable - {*importer.names.values()}):
+        raise InvalidArgument(f"{unknown[0]!r} is to stay replaceable, but the model has no initializer of that name")
+    external = importer.external_bytes, list(importer.external_files)
+    return Imported(model, importer.declarations, *external, importer.names, importer.held)
 
 
 class _Scope(NamedTuple):
@@ -71,6 +97,7 @@ class _Scope(NamedTuple):
     values: ChainMap[str, Value | None]  # None for a function's omitted input, and for an empty optional
     annotations: dict[str, ValueInfoProto]
     is_conditional: bool  # inside a subgraph, which may never run
+    is_inlined: bool = False  # inside a function, whose names are its own
 
     def find(self, name: str) -> Value | None:
         try:
@@ -84,10 +111,11 @@ class _Scope(NamedTuple):
         if name:
             self.values[name] = value
 
-    def define_constant(self, name: str, tensor: Tensor) -> None:
+    def define_constant(self, name: str, tensor: Tensor) -> Value:
         value = Value(name, TensorType(tensor.dtype, tensor.shape), tensor)
         self.graph.add_initializer(value)
         self.define(name, value)
+        return value
 
 
 class _Importer:
@@ -97,30 +125,47 @@ class _Importer:
         path: Path | None,
         input_shapes: Mapping[str, Sequence[int]],
         supplied: Mapping[str, Tensor],
+        replaceable: Set[str],
     ) -> None:
         self.path, self.input_shapes, self.supplied = path, input_shapes, supplied
         self.opsets = opsets_of(proto)
+        self.source_opset = self.opsets.get("", OLDEST_OPSET)
         self.opsets[""] = max(self.opsets.get("", 0), OLDEST_OPSET)
         self.functions = {(canonical_domain(f.domain), f.name, f.overload): f for f in proto.functions}
         self.has_overrides = proto.ir_version >= FIRST_IR_WITH_OVERRIDES
         self.declarations, self.external_bytes = Declarations(), 0
+        self.external_files: dict[str, None] = {}
+        self.replaceable = replaceable
+        self.names: dict[Value, str] = {}
+        self.held: list[Value] = []
 
     def graph(self, proto: GraphProto, outer: _Scope | None, passed: Sequence[ValueType | None]) -> Graph:
         annotations = {entry.name: entry for entry in (*proto.value_info, *proto.output)}
-        scope = _Scope(Graph(), outer.values.new_child() if outer else ChainMap(), annotations, outer is not None)
-        for name, tensor in {tensor.name: tensor for tensor in proto.initializer}.items():
+        values = outer.values.new_child() if outer else ChainMap()
+        scope = _Scope(Graph(), values, annotations, outer is not None, outer is not None and outer.is_inlined)
+        for name, tensor in initializers_by_name(proto).items():
             is_supplied = outer is None and name in self.supplied
             scope.define_constant(name, self.supplied[name] if is_supplied else self._tensor(tensor))
         for sparse in proto.sparse_initializer:
-            scope.define_constant(sparse.values.name, read_sparse_tensor(sparse, self.path))
+            scope.define_constant(sparse.values.name, self._sparse_tensor(sparse))
         if outer is None:
             self._model_inputs(proto.input, scope)
         else:
             self._body_inputs(proto.input, scope, passed)
+        for value in scope.graph.initializers:
+            self._note_name(value, scope)
         self._nodes(proto.node, scope)
         for output in proto.output:
             self._output(output, scope)
         return scope.graph
+
+    def _note_name(self, constant: Value, scope: _Scope) -> None:
+        if scope.is_inlined:
+            return
+        self.names[constant] = constant.name
+        if constant.name in self.replaceable and not constant.is_input:
+            constant.is_input = True
+            self.held.append(constant)
 
     def _model_inputs(self, inputs: Sequence[ValueInfoProto], scope: _Scope) -> None:
         for entry in inputs:
@@ -188,13 +233,18 @@ class _Importer:
         outputs = [Value(name) if name else None for name in proto.output]
         version = signature.version if signature else opset
         node = Node(op, inputs, outputs, version=version, domain=domain, name=proto.name)
-        if signature:
-            check_attribute_kinds(proto, node, signature.attribute_kinds)
-        node.attributes = (signature.defaults if signature else {}) | {
+        old = find_signature("", op, self.source_opset) if not domain and self.source_opset < OLDEST_OPSET else None
+        if written_for := old or signature:
+            check_attribute_kinds(proto, node, written_for.attribute_kinds)
+        node.attributes = {
             identifier(entry.name): self._attribute(entry)
             for entry in proto.attribute
             if entry.type != AttributeProto.GRAPH
         }
+        if old and old.version != version:
+            raise_to_opset_7(node, old, partial(self._emit, scope))
+            signature = signature_of(node)
+        node.attributes = (signature.defaults if signature else {}) | node.attributes
         if signature and signature.schema and (is_inlined_by_onnxruntime(node, opset) or not is_supported(node)):
             function = standard_body(signature.schema, proto, node, opset) or function
         elif signature and is_supported(node):
@@ -206,6 +256,16 @@ class _Importer:
             if entry.type == AttributeProto.GRAPH:
                 node.attributes[identifier(entry.name)] = self._subgraph(entry.g, node, scope)
         self._add(node, scope)
+
+    def _emit(self, scope: _Scope, op: str, *inputs: Value | Tensor, **attributes: Any) -> Value:
+        """Adds a node whose result the source has no name for."""
+        inner = scope._replace(values=scope.values.new_child(), annotations={})
+        values = [
+            x if isinstance(x, Value) else inner.define_constant(f"{op}/input{i}", x) for i, x in enumerate(inputs)
+        ]
+        output = Value(f"{values[0].name}/{op}")
+        self._add(make_node(self.opsets, op, values, output, **attributes), inner)
+        return output
 
     def _subgraph(self, proto: GraphProto, node: Node, scope: _Scope) -> Graph:
         if None in node.inputs[2:]:
@@ -235,7 +295,7 @@ class _Importer:
             raise InvalidGraph(f"a call of {call.op_type} has more inputs or outputs than the function")
         arguments = dict.fromkeys(function.input) | dict(zip(function.input, inputs))
         annotations = {entry.name: entry for entry in function.value_info}
-        inner = scope._replace(values=scope.values.new_child(arguments), annotations=annotations)
+        inner = scope._replace(values=scope.values.new_child(arguments), annotations=annotations, is_inlined=True)
         self._nodes(bound_nodes(function, call), inner)
         for name, formal in zip(call.output, function.output):
             if name:
@@ -246,7 +306,7 @@ class _Importer:
         operand = inputs[0] if inputs else None
         match proto.op_type, proto.output[:]:
             case "Constant", [name] if len(proto.attribute) == 1:
-                scope.define_constant(name, self._constant(proto.attribute[0]))
+                self._note_name(scope.define_constant(name, self._constant(proto.attribute[0])), scope)
             case "OptionalHasElement", [name]:
                 scope.define_constant(name, to_tensor(np.array(operand is not None)))
             case "Optional", [name]:
@@ -271,13 +331,17 @@ class _Importer:
     def _tensor(self, proto: TensorProto) -> Tensor:
         if proto.data_location == TensorProto.EXTERNAL:
             self.external_bytes += declared_size(proto.data_type, proto.dims)
+            self.external_files[external_location(proto)] = None
         return read_tensor(proto, self.path)
+
+    def _sparse_tensor(self, proto: SparseTensorProto) -> Tensor:
+        return dense_equivalent(proto, self._tensor(proto.values), self._tensor(proto.indices))
 
     def _attribute(self, proto: AttributeProto) -> Any:
         if proto.type == AttributeProto.TENSOR:
             return self._tensor(proto.t)
         if proto.type == AttributeProto.SPARSE_TENSOR:
-            return read_sparse_tensor(proto.sparse_tensor, self.path)
+            return self._sparse_tensor(proto.sparse_tensor)
         return plain_attribute(proto)
 
 

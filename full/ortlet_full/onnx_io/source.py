@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import ModelProto, checker, defs, shape_inference, version_converter
+from onnx import ModelProto, defs
 
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, Unsupported
@@ -73,20 +73,7 @@ def opsets_of(proto: ModelProto) -> dict[str, int]:
     return {canonical_domain(entry.domain): entry.version for entry in imports}
 
 
-def with_supported_opset(proto: ModelProto) -> ModelProto:
+def require_known_opset(proto: ModelProto) -> None:
     opset = opsets_of(proto).get("", OLDEST_OPSET)
     if opset > defs.onnx_opset_version():
         raise Unsupported(f"the model has opset {opset}, but the installed onnx knows only {defs.onnx_opset_version()}")
-    if opset >= OLDEST_OPSET or all(canonical_domain(node.domain) for node in proto.graph.node):
-        return proto
-    try:
-        return version_converter.convert_version(proto, OLDEST_OPSET)
-    except (
-        RuntimeError,
-        version_converter.ConvertError,
-        checker.ValidationError,
-        shape_inference.InferenceError,
-    ) as error:
-        raise Unsupported(
-            f"the model has opset {opset}, and onnx could not raise it to {OLDEST_OPSET}: {error}"
-        ) from None

@@ -29,6 +29,20 @@ def read_tensor(proto: TensorProto, model_path: Path | None) -> Tensor:
     return to_tensor(_read_array(proto, model_path))
 
 
+def external_location(proto: TensorProto) -> str:
+    entries: dict[str, str] = {entry.key: entry.value for entry in proto.external_data}
+    return entries.get("location", "")
+
+
+def initializers_by_name(graph: GraphProto) -> dict[str, TensorProto]:
+    """Editing tools repeat some. Of two that differ, onnxruntime takes either, depending on their size."""
+    found: dict[str, TensorProto] = {}
+    for proto in graph.initializer:
+        if (first := found.setdefault(proto.name, proto)) is not proto and first != proto:
+            raise InvalidGraph(f"the model has two different initializers named {proto.name!r}")
+    return found
+
+
 def check_supplied(graph: GraphProto, tensors: Mapping[str, Tensor]) -> None:
     external = {proto.name: proto for proto in graph.initializer if proto.data_location == TensorProto.EXTERNAL}
     for name, tensor in tensors.items():
@@ -39,10 +53,9 @@ def check_supplied(graph: GraphProto, tensors: Mapping[str, Tensor]) -> None:
             raise InvalidArgument(f"initializer {name!r} is a tensor({dtype}) of shape {shape}, not {describe(tensor)}")
 
 
-def read_sparse_tensor(proto: SparseTensorProto, model_path: Path | None) -> Tensor:
+def dense_equivalent(proto: SparseTensorProto, values: Tensor, indices: Tensor) -> Tensor:
     """Operators see a dense tensor."""
     require_fits(declared_size(proto.values.data_type, proto.dims))
-    values, indices = read_tensor(proto.values, model_path), read_tensor(proto.indices, model_path)
     try:
         return densify(values, indices, tuple(proto.dims), SIZE_LIMIT)
     except InvalidGraph as error:
@@ -66,7 +79,7 @@ def _read_array(proto: TensorProto, model_path: Path | None) -> Array:
 
 def _read_external_data(proto: TensorProto, model_path: Path | None) -> bytes:
     entries = {entry.key: entry.value for entry in proto.external_data}
-    location, offset = entries.get("location", ""), int(entries.get("offset", 0))
+    location, offset = external_location(proto), int(entries.get("offset", 0))
     subject = f"tensor {proto.name!r} has its data in {location!r}"
     if model_path is None:
         raise InvalidArgument(f"{subject}, so the model must be given by its path")

@@ -41,11 +41,11 @@ class _Names:
 
 
 class GraphWriter:
-    def __init__(self, builder: Builder, values: ValueWriter, main: Graph) -> None:
+    def __init__(self, builder: Builder, values: ValueWriter, main: Graph, keeping_names: Iterable[Value]) -> None:
         self._builder, self._values = builder, values
         self._name, self._node_name = _Names(), _Names()
         self._attributes: dict[tuple[str, int, str], Offset] = {}
-        for value in (*main.inputs, *main.outputs):  # callers know these by name
+        for value in (*main.inputs, *main.outputs, *keeping_names):  # callers know these by name
             self._name(value)
 
     def graph(self, graph: Graph) -> Offset:

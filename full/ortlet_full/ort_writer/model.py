@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from flatbuffers.builder import BuilderSizeError
 
 from ortlet.base.bit_packing import packed_size
 from ortlet.base.dtype import STRING
 from ortlet.errors import Unsupported
 from ortlet.format import checksum, schema
-from ortlet.graph.ir import BLOCKED, MICROSOFT, Graph, Model
+from ortlet.graph.ir import BLOCKED, MICROSOFT, Graph, Model, Value
 from ortlet.optimize.actions import produced_ops
 from ortlet_full.ort_writer.builder import Builder, Offset, require_fits
 from ortlet_full.ort_writer.graph import GraphWriter
@@ -29,7 +31,7 @@ def _operator_ids(graph: Graph) -> set[OperatorId]:
     return operators
 
 
-def write_model(model: Model) -> memoryview:
+def write_model(model: Model, keeping_names: Iterable[Value] = ()) -> memoryview:
     """The same model always gives the same bytes."""
     graphs = list(model.graph.walk())
     weights = [value.tensor for graph in graphs for value in graph.initializers if value.tensor is not None]
@@ -46,11 +48,12 @@ def write_model(model: Model) -> memoryview:
             if tensor.dtype is not STRING and tensor.size * tensor.itemsize > _SMALL_BYTES:
                 values.data(tensor)
         weight_bytes = builder.size
-        graph = GraphWriter(builder, values, model.graph).graph(model.graph)
+        graph = GraphWriter(builder, values, model.graph, keeping_names).graph(model.graph)
         opsets = dict.fromkeys([*_ONNXRUNTIME_DOMAINS, *(domain for domain, _, _ in operators)], 1) | model.opsets
         children = {
             schema.Session.VERSION: builder.string(str(schema.WRITTEN_VERSION)),
             schema.Session.MODEL: _model(builder, model, graph, opsets),
+            schema.Session.PROVENANCE: builder.raw(memoryview(model.provenance), len(model.provenance), 1),
             schema.Session.RESOLVER: write_resolver(builder, operators),
         }
         file = builder.finish(builder.table(children), schema.IDENTIFIER, checksum.HEADER_END)

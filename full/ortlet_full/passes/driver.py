@@ -9,43 +9,49 @@ from functools import lru_cache
 from ortlet.errors import InvalidGraph
 from ortlet.graph.ir import Graph, Model, Node, Value
 from ortlet.graph.types import Dimension, TensorType, ValueType
+from ortlet.optimize.corrections import corrections
 from ortlet.optimize.matcher import PATTERNS, Pattern
 from ortlet.optimize.pattern import result
 from ortlet.optimize.prune import remove_unused_initializers
 from ortlet.plan.registry import qualified_name
 from ortlet_full.passes import folding, identities, layout, shapes, weights
 from ortlet_full.passes.editor import Editor
-from ortlet_full.passes.sharing import COMMON_NODES, merge_common_nodes, share_constants
+from ortlet_full.passes.ledger import Ledger
+from ortlet_full.passes.sharing import COMMON_NODES, CONSTANT_SHARING, EqualConstants, merge_common_nodes
 from ortlet_full.schemas.declarations import Declarations
 from ortlet_full.schemas.inference import infer
 
 _DEAD_NODES = "DeadNodeElimination"
-_CONSTANT_SHARING = "ConstantSharing"
 _MAX_SWEEPS = 8  # real models settle in three or four; the bound keeps the time linear for any model
 
 _PATTERNS = [each for module in (folding, identities, shapes, layout, weights) for each in PATTERNS[module.__name__]]
 
-PASS_NAMES = frozenset({_DEAD_NODES, _CONSTANT_SHARING, COMMON_NODES, *(each.optimizer for each in _PATTERNS)})
+PASS_NAMES = frozenset({_DEAD_NODES, CONSTANT_SHARING, COMMON_NODES, *(each.optimizer for each in _PATTERNS)})
 
 
-def optimize(model: Model, declarations: Declarations, disabled: Set[str]) -> Counter[str]:
+def optimize(model: Model, declarations: Declarations, disabled: Set[str], ledger: Ledger) -> Counter[str]:
     """Returns how many changes each pass made."""
-    optimizer = _Optimizer(model, declarations, disabled)
+    ledger.spend_shape_operands(model.graph)
+    for correction in corrections(model.graph):  # now, or folding would take a constant spectrum's phase at its word
+        ledger.spend(value for node in correction.selection.nodes() for value in node.inputs)
+        correction.commit()
+    optimizer, equal_constants = _Optimizer(model, declarations, disabled, ledger), EqualConstants()
     for _ in range(_MAX_SWEEPS):
-        before = optimizer.changes.total()
+        before, twins_before = optimizer.changes.total(), optimizer.twins
         optimizer.sweep(model.graph)
         remove_unused_initializers(model.graph)
-        if _CONSTANT_SHARING not in disabled:
-            optimizer.changes[_CONSTANT_SHARING] += share_constants(model.graph)
-        if optimizer.changes.total() == before:
+        if CONSTANT_SHARING not in disabled:
+            optimizer.twins = equal_constants.find(model.graph)
+        if optimizer.changes.total() == before and optimizer.twins == twins_before:
             break
     remove_unused_initializers(model.graph)
     return +optimizer.changes
 
 
 class _Optimizer:
-    def __init__(self, model: Model, declarations: Declarations, disabled: Set[str]) -> None:
-        self.opsets, self.declarations, self.disabled = model.opsets, declarations, disabled
+    def __init__(self, model: Model, declarations: Declarations, disabled: Set[str], ledger: Ledger) -> None:
+        self.opsets, self.declarations, self.disabled, self.ledger = model.opsets, declarations, disabled, ledger
+        self.twins: dict[Value, Value] = {}
         self.changes: Counter[str] = Counter()
         self.sizes: dict[Value, tuple[Dimension, ...]] = {}
         # What each node's output types were last inferred from. They are up to date when the passes start.
@@ -63,7 +69,7 @@ class _Optimizer:
                 self.sweep(subgraph)
             self._rewrite(node, editor, first_with_sizes)
         if COMMON_NODES not in self.disabled:
-            self.changes[COMMON_NODES] += merge_common_nodes(editor)
+            self.changes[COMMON_NODES] += merge_common_nodes(editor, self.twins, self.ledger)
 
     def _rewrite(self, node: Node, editor: Editor, first_with_sizes: dict[Hashable, Value]) -> None:
         """Tries each pattern in turn on a node, and on the copy of it that an earlier one may have left."""
@@ -72,6 +78,7 @@ class _Optimizer:
             if pattern.optimizer in self.disabled:
                 continue
             if match := pattern.find(shapes.SizeMatcher(node, self.sizes, first_with_sizes)):
+                self.ledger.note(match)
                 editor.commit(match)
                 self.changes[pattern.optimizer] += 1
                 if [new.op for new in match.replacement.nodes] != [node.op]:
@@ -83,6 +90,7 @@ class _Optimizer:
         self._refine_types(node)
         if (sizes := shapes.computed_sizes(node, self.sizes)) is not None:
             self.sizes[result(node)] = sizes
+            self.ledger.spend(node.inputs if set(sizes) != {None} and node.op not in ("Shape", "Size") else ())
 
     def _refine_types(self, node: Node) -> None:
         evidence = self._evidence(node)

@@ -23,6 +23,7 @@ def fold_constants(matcher: Matcher) -> Replacement:
     node = matcher.target
     decline_unless(all(value is None or value.constant is not None for value in node.inputs))
     decline_unless(node.op != "DequantizeLinear")  # quantized weights stay small, and the fusions need to find them
+    decline_unless(node.op != "Identity")  # removing it leaves the constant replaceable
     decline_unless(not any(dtype_of(value) in UNLOADABLE_TYPES for value in node.outputs))
     operands = [constant_of(value) for value in node.inputs]
     size = sum(tensor.size * tensor.itemsize for tensor in operands if tensor is not None)

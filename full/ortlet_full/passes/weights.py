@@ -166,7 +166,7 @@ def _is_negative_zero(array: Array) -> Array:
 def _hides_sign_of_zero(matcher: Matcher) -> bool:
     """Whether the target's only reader shifts it by a constant that makes the same of -0 as of +0."""
     reader = matcher.after(result(matcher.target), "Add", "Sub")
-    constant = reader and other_operand(matcher.target, reader).constant
+    constant = other_operand(matcher.target, reader).constant if reader else None
     if reader is None or constant is None:
         return False
     is_subtracted = reader.op == "Sub" and reader.input(0) is result(matcher.target)

@@ -9,6 +9,7 @@ from ortlet.graph.ir import Graph, Model, Node, Value
 from ortlet.graph.types import TensorType
 from ortlet.optimize.pattern import dtype_of, shape_of
 from ortlet_full.common.arrays import to_array, to_tensor
+from ortlet_full.passes.ledger import Ledger
 from ortlet_full.schemas.onnxruntime_kernels import NEWEST_OPSET, UNLOADABLE_TYPES, takes_float16
 from ortlet_full.schemas.signatures import make_node, signature_of
 
@@ -56,7 +57,7 @@ def _widen(node: Node, graph: Graph, model: Model, wide: dict[Value, Value]) -> 
             node.attributes[name] = int(FLOAT)
 
 
-def widen_unloadable_constants(model: Model) -> bool:
+def widen_unloadable_constants(model: Model, ledger: Ledger) -> bool:
     """Stores 4-bit constants and their like in a wider type. Returns whether there were any."""
     owners = {
         value: graph
@@ -66,6 +67,7 @@ def widen_unloadable_constants(model: Model) -> bool:
     }
     if not owners or model.opsets[""] > NEWEST_OPSET:
         return False
+    ledger.spend(owners)
     wide = {value: _wide_copy(value, graph) for value, graph in owners.items()}
     # Dequantizing gives the same from either type, so weights need no Cast.
     for node in {reader: None for value in owners for reader in value.readers() if reader.op == "DequantizeLinear"}:

@@ -6,19 +6,17 @@ marks a parameter that repeats. All of these operators are at version 1.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ortlet.graph.ir import BLOCKED, MICROSOFT
-from ortlet.plan.registry import NEWEST_OPSET, find_function
 
 
 class Contrib(NamedTuple):
     form: str
     defaulted: str = ""  # the attributes that the schema has defaults for; the operator's function has their values
     keeps_shape: bool = False  # the first output has the first input's shape
-    passes_to: str = ""  # the standard operator whose function gets those attributes, and declares them instead
+    like: str = ""  # a standard operator that gets those attributes from it, and whose schema has the values instead
     undeclared: Mapping[str, Any] = {}  # defaults that no function has
 
 
@@ -41,9 +39,7 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
         "Attention": Contrib("T T T M T T M -> T T", "unidirectional"),
         "BiasGelu": Contrib("T T -> T", keeps_shape=True),
         "DequantizeLinear": Contrib("T1 T2 T1 -> T2", keeps_shape=True),
-        "DynamicQuantizeLSTM": Contrib(
-            "T T2 T2 T T1 T T T T T2 T T2 -> T T T", "direction input_forget", passes_to="LSTM"
-        ),
+        "DynamicQuantizeLSTM": Contrib("T T2 T2 T T1 T T T T T2 T T2 -> T T T", "direction input_forget", like="LSTM"),
         "DynamicQuantizeMatMul": Contrib("T1 T2 T1 T2 T1 -> T1"),
         "EmbedLayerNormalization": Contrib("T1 T1 T T T T T T1 T1 -> T T1 T", "epsilon"),
         "FastGelu": Contrib("T T -> T", keeps_shape=True),
@@ -79,24 +75,15 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
         "Tokenizer": Contrib("T -> T"),
     },
     BLOCKED: {
-        "AveragePool": Contrib("T -> T", f"{_POOL} count_include_pad", passes_to="AveragePool"),
-        "Conv": Contrib("T T T T -> T", _CONV, passes_to="Conv"),
+        "AveragePool": Contrib("T -> T", f"{_POOL} count_include_pad", like="AveragePool"),
+        "Conv": Contrib("T T T T -> T", _CONV, like="Conv"),
         "GlobalAveragePool": Contrib("T -> T"),
         "GlobalMaxPool": Contrib("T -> T"),
-        "MaxPool": Contrib("T -> T", f"{_POOL} storage_order", passes_to="MaxPool"),
+        "MaxPool": Contrib("T -> T", f"{_POOL} storage_order", like="MaxPool"),
         "ReorderInput": Contrib("T -> T", "channels_last"),
         "ReorderOutput": Contrib("T -> T", "channels_last", undeclared={"channels": 0}),
         "Upsample": Contrib(
-            "T -> T", "mode", passes_to="Resize", undeclared={"coordinate_transformation_mode": "asymmetric"}
+            "T -> T", "mode", like="Resize", undeclared={"coordinate_transformation_mode": "asymmetric"}
         ),
     },
 }
-
-
-def defaults_of(domain: str, op: str) -> dict[str, Any]:
-    """onnxruntime fills in no defaults when it loads ORT format, so a file must state them."""
-    described = OPERATORS[domain][op]
-    function = find_function(described.passes_to or f"{domain}.{op}".lstrip("."), NEWEST_OPSET)
-    assert function is not None
-    parameters = inspect.signature(function).parameters
-    return {name: parameters[name].default for name in described.defaulted.split()} | dict(described.undeclared)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from onnx import defs
 
 from ortlet.graph.ir import Node, Value
+from ortlet.plan.registry import find_function
 from ortlet_full.common.protos import plain_attribute
 from ortlet_full.schemas import contrib
 
@@ -45,7 +47,7 @@ def find_signature(domain: str, op: str, opset: int) -> Signature | None:
     if defs.has(op, opset, domain):
         return _standard(defs.get_schema(op, opset, domain))
     described = contrib.OPERATORS.get(domain, {}).get(op)
-    return described and _non_standard(described, contrib.defaults_of(domain, op))
+    return described and _non_standard(described, _declared_defaults(f"{domain}.{op}" if domain else op, described))
 
 
 def signature_of(node: Node) -> Signature | None:
@@ -78,6 +80,17 @@ def _standard(schema: defs.OpSchema) -> Signature:
         {name: spec.type.value for name, spec in attributes},  # type: ignore[attr-defined]
         schema,
     )
+
+
+def _declared_defaults(name: str, described: contrib.Contrib) -> dict[str, Any]:
+    """onnxruntime fills in none when it loads ORT format, so a file must state them."""
+    if described.like:
+        declared = _standard(defs.get_schema(described.like)).defaults
+    else:
+        function = find_function(name, 1)
+        assert function is not None
+        declared = {key: parameter.default for key, parameter in inspect.signature(function).parameters.items()}
+    return {key: declared[key] for key in described.defaulted.split()} | dict(described.undeclared)
 
 
 def _non_standard(described: contrib.Contrib, defaults: dict[str, Any]) -> Signature:

@@ -9,11 +9,12 @@ from ortlet.graph.ir import Graph, Record
 from ortlet.optimize import actions
 from ortlet.optimize.matcher import Matcher
 from ortlet.plan.registry import qualified_name
+from ortlet_full.passes.ledger import Ledger
 from ortlet_full.schemas.signatures import find_signature
 from ortlet_full.selectors.saving import can_be_applied, can_be_saved
 
 
-def save_selections(graph: Graph, *, disabled: Set[str] = frozenset()) -> None:
+def save_selections(graph: Graph, ledger: Ledger, *, disabled: Set[str] = frozenset()) -> None:
     """The Runtime style: records the rewrites in the graph and its subgraphs, for replay at load.
 
     Records may overlap, so that one can stand in when another's optimizer is turned off. The few rewrites that
@@ -25,10 +26,12 @@ def save_selections(graph: Graph, *, disabled: Set[str] = frozenset()) -> None:
             if can_be_saved(record, scope):
                 scope.records.append(record)
             else:
-                actions.apply(record, scope)
+                _apply(record, ledger)
 
 
-def apply_selections(graph: Graph, *, opset: int | None = None, disabled: Set[str] = frozenset()) -> Counter[str]:
+def apply_selections(
+    graph: Graph, ledger: Ledger, *, opset: int | None = None, disabled: Set[str] = frozenset()
+) -> Counter[str]:
     """The Fixed style: rewrites the graph and its subgraphs now. Returns how often each action was chosen.
 
     A rewrite whose result onnxruntime could not run at the model's `opset` is saved instead, as in the Runtime style.
@@ -38,7 +41,8 @@ def apply_selections(graph: Graph, *, opset: int | None = None, disabled: Set[st
         originals = set(scope.nodes)
         for record in _select(scope, disabled):
             if can_be_applied(record, opset):
-                chosen[record.action] += actions.apply(record, scope)
+                _apply(record, ledger)
+                chosen[record.action] += 1
             else:
                 scope.records.append(record)
         scope.records = [record for record in scope.records if actions.is_intact(record, scope)]
@@ -48,6 +52,12 @@ def apply_selections(graph: Graph, *, opset: int | None = None, disabled: Set[st
                 if not node.domain and (signature := find_signature("", node.op, opset)):
                     node.version, node.attributes = signature.version, signature.defaults | node.attributes
     return chosen
+
+
+def _apply(record: Record, ledger: Ledger) -> None:
+    match = actions.match_of(record)
+    ledger.note(match)
+    match.commit()
 
 
 def _select(graph: Graph, disabled: Set[str]) -> Iterator[Record]:

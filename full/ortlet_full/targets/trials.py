@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 import ortlet
+from ortlet.cli.comparison import Unlike
 from ortlet.cli.inputs import gather_inputs
 from ortlet.cli.terminal import say, say_table
 from ortlet.errors import OrtletError
-from ortlet_full.converter.checking import arrays_in, is_random, largest_difference, run_on_guesses
+from ortlet_full.converter.checking import differences, is_random, run_on_guesses
 from ortlet_full.targets.commands import run_quietly
 from ortlet_full.targets.pythons import THIS_PYTHON, OutOfReach, Python
 
@@ -94,11 +95,11 @@ def run(project: Path, trials: Sequence[Trial], wheel: Path, python: Python) -> 
 def _outcome(trial: Trial, saved: Path) -> str:
     if not trial.expected:
         return trial.outcome
-    actual = [array for value in pickle.loads(saved.read_bytes()) for array in arrays_in(value._data)]
-    expected = [array for value in trial.expected for array in arrays_in(value._data)]
-    if [array.shape for array in actual] != [array.shape for array in expected]:
+    try:
+        results = zip(pickle.loads(saved.read_bytes()), trial.expected, strict=True)
+        largest = max((difference for pair in results for difference, _ in differences(*pair)), default=0)
+    except Unlike:
         return "runs, but its outputs have other shapes than with the ortlet installed here"
-    largest = max((difference for difference, _ in map(largest_difference, actual, expected)), default=0)
     return (
         f"runs, with results {f'within {largest:.3g} of' if largest else 'equal to'} those of the ortlet installed here"
     )

@@ -19,8 +19,7 @@ from ortlet.format.source import IR_VERSION_TAG, ModelBytes, describe_non_model,
 from ortlet.format.stored import StoredModel
 from ortlet.graph.ir import BLOCKED, Graph, Model
 from ortlet.graph.types import Dimension, TensorType
-from ortlet.interop.arrays import describe
-from ortlet.observe.log import INFO, WARNING, Log
+from ortlet.observe.log import INFO, Log
 from ortlet.optimize.prune import remove_unused_initializers
 from ortlet.plan.registry import is_supported
 from ortlet.runtime.program import Instrument
@@ -47,8 +46,12 @@ class LoadedModel:
         self.model = read_stored(self.stored, source, options, all_types=partitions or bool(REDUCED_TYPES))
         graph = self.model.graph
         _override_free_dimensions(graph, options)
-        _override_initializers(graph, options, log)
+        if options._initializers:
+            from ortlet.api.initializers import override_initializers
+
+            override_initializers(self.model, options, log)
         _describe_blocks(graph, options)
+        _correct(graph)
         if partitions:
             from ortlet.api.partition import partition
 
@@ -196,18 +199,13 @@ def _disabled_optimizers(options: SessionOptions) -> frozenset[str]:
     return options._disabled_optimizers.union(names)
 
 
-def _override_initializers(graph: Graph, options: SessionOptions, log: Log) -> None:
-    if not options._initializers:
-        return
-    initializers = {value.name: value for scope in graph.walk() for value in scope.initializers}
-    for name, given in options._initializers.items():
-        value, tensor = initializers.get(name), given._tensor()
-        if value is None or value.tensor is None:  # one set of options may serve several models
-            log.write(WARNING, f"initializer {name!r} was added to the options, but the model has none of that name")
-        elif (value.tensor.dtype, value.tensor.shape) != (tensor.dtype, tensor.shape):
-            raise InvalidArgument(f"initializer {name!r} is {describe(value.tensor)}, not {describe(tensor)}")
-        else:
-            value.tensor = tensor
+def _correct(graph: Graph) -> None:
+    ops = {node.op for scope in graph.walk() for node in scope.nodes}
+    if "Where" in ops and ("Atan" in ops or "MultiHeadAttention" in ops):
+        from ortlet.optimize.corrections import corrections
+
+        for correction in corrections(graph):
+            correction.commit()
 
 
 def _override_free_dimensions(graph: Graph, options: SessionOptions) -> None:

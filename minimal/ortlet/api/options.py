@@ -19,6 +19,7 @@ CustomOperators: TypeAlias = dict[tuple[str, str], Callable[..., Any]]
 
 SHRINK_ARENA = "memory.enable_memory_arena_shrinkage"
 MEMORY_LIMIT = "session.memory_limit"
+UNOPTIMIZED = "session.model_is_unoptimized"
 VERIFY_WEIGHTS = "session.verify_weights"
 _SWITCH = ("0", "1")
 # The values that each key may take; None allows any. Setting a key that is not here draws a warning.
@@ -31,6 +32,7 @@ _SESSION_KEYS: dict[str, tuple[str, ...] | None] = {
     "session.disable_quant_qdq": _SWITCH,
     "session.enable_saved_runtime_optimizations": _SWITCH,
     MEMORY_LIMIT: None,
+    UNOPTIMIZED: _SWITCH,
     "session.nchwc_block_size": ("8", "16"),
     "session.save_model_format": ("ORT", "ONNX"),
     "session.use_memory_mapped_ort_model": _SWITCH,

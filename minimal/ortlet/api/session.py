@@ -16,7 +16,7 @@ from ortlet.api.binding import IOBinding
 from ortlet.api.feeds import Inputs, list_names
 from ortlet.api.loading import LoadedModel, Source
 from ortlet.api.metadata import ModelMetadata, NodeArg
-from ortlet.api.options import SHRINK_ARENA, RunOptions, SessionOptions
+from ortlet.api.options import SHRINK_ARENA, UNOPTIMIZED, RunOptions, SessionOptions
 from ortlet.api.providers import THREADS, XNNPACK, Choice, Provider, ProviderOptions, choose_providers
 from ortlet.api.value import OrtValue
 from ortlet.base.collector import CollectorPause
@@ -146,7 +146,10 @@ class InferenceSession:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._start(vars(self).pop("_model"), self._options, self._providers)
+        options, trusting = self._options, self.get_session_options()
+        trusting.add_session_config_entry(UNOPTIMIZED, "1")  # the pickled session took these initializers already
+        self._start(vars(self).pop("_model"), trusting, self._providers)
+        self._options = options
 
     # Running
 

@@ -61,6 +61,7 @@ def read_model(
 
     model = Model(graph, opsets)
     model.format_version, model.ir_version = version, ir_version
+    model.provenance = bytes(session.bytes(schema.Session.PROVENANCE)) if version > 4 else b""
     model.producer_name = table.string(schema.Model.PRODUCER_NAME)
     model.producer_version = table.string(schema.Model.PRODUCER_VERSION)
     model.domain = table.string(schema.Model.DOMAIN)

@@ -11,7 +11,7 @@ MAX_NESTING = 32  # of graphs in graphs, and of types in types
 
 
 class Session:  # the root
-    VERSION, MODEL, _SESSION_STATE, RESOLVER = range(4)
+    VERSION, MODEL, PROVENANCE, RESOLVER = range(4)  # onnxruntime retired the third after format 4, and ignores it
 
 
 class Model:

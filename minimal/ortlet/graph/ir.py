@@ -275,6 +275,7 @@ class Model:
         "graph_doc_string",
         "metadata",
         "format_version",
+        "provenance",
     )
 
     def __init__(self, graph: Graph, opsets: dict[str, int]) -> None:
@@ -285,3 +286,4 @@ class Model:
         self.model_version = 0
         self.metadata: dict[str, str] = {}
         self.format_version = 0  # of the ORT file that it was read from, if any
+        self.provenance = b""  # what became of its source's initializers: see `format.provenance`

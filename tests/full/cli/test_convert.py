@@ -83,6 +83,9 @@ def test_a_failure_stops_the_work_unless_allowed(folder, capsys):
         ("in -o m.ort", "--output-dir"),
         ("in/m.onnx -o in/m.onnx", "the source itself"),
         ("in --in-place --style fixed --style runtime", "one style"),
+        ("in --in-place --originals in/kept", "would be deployed"),
+        ("in --discard-originals", "go with --in-place"),
+        ("in/m.onnx --replaceable nothing", "no initializer of that name"),
         ("in/m.onnx --custom_op_library x.so", "custom operators"),
         ("in/m.onnx --input nothing=1", "nothing"),
     ],
@@ -110,6 +113,41 @@ def test_in_place(folder, capsys):
     (folder / "a.onnx").unlink()
     assert convert("--in-place in") == 0
     assert "ORT format already" in capsys.readouterr().out
+
+
+def test_originals_are_kept_outside_with_their_data_and_never_overwritten(folder, tmp_path, capsys):
+    sources = []
+    for run in (1, 2):
+        source = model("(float[500] x) => (y) { y = Add(x, w) }", w=floats(500) * run)
+        (folder / "deep" / "w.data").unlink(missing_ok=True)
+        onnx.save(source, folder / "deep" / "N.ONNX", save_as_external_data=True, location="w.data")
+        sources.append(onnx.load(folder / "deep" / "N.ONNX"))
+        assert convert("--in-place in") == 0
+        assert f"kept in {tmp_path}/ortlet-originals/in-{run}/deep/N.ONNX" in capsys.readouterr().out
+    assert names(folder) == ["deep/N.ONNX", "deep/w.data", "m.onnx"]
+    assert convert("--in-place ortlet-originals/in-1") == 1
+    assert "among the originals that were kept" in capsys.readouterr().err
+    assert [onnx.load(f"ortlet-originals/in-{run}/deep/N.ONNX") for run in (1, 2)] == sources
+    assert (tmp_path / "ortlet-originals/in-1/m.onnx").read_bytes() == CASE.onnx_path.read_bytes()
+
+
+def test_converting_the_current_folder_keeps_the_originals_with_the_users_data(folder, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(home := tmp_path_factory.mktemp("home")))
+    assert convert("--in-place in/deep") == convert("--in-place .") == 0
+    assert [path.name for path in home.rglob("*.onnx")] == ["m.onnx"]
+    assert (folder.parent / "ortlet-originals/deep-1/N.ONNX").read_bytes() == CASE.onnx_path.read_bytes()
+
+
+def test_a_model_whose_original_cannot_be_kept_stays(folder, tmp_path, capsys):
+    (tmp_path / "file").touch()
+    assert convert("--in-place in --originals file/kept") == 1
+    assert "left as it was, since the original cannot be kept" in capsys.readouterr().err
+    assert (folder / "m.onnx").read_bytes() == CASE.onnx_path.read_bytes()
+
+
+def test_discarding_takes_a_flag(folder, tmp_path):
+    assert convert("--in-place in --discard-originals") == 0
+    assert names(tmp_path) == ["in/deep/N.ONNX", "in/m.onnx"] and is_ort((folder / "m.onnx").read_bytes())
 
 
 def test_a_wrong_result_is_reported_and_replaces_nothing(folder, capsys, monkeypatch):
@@ -154,7 +192,7 @@ def test_a_computed_length_that_differs_is_reported(folder, capsys, monkeypatch)
     text = "(float[1, 1, 2, 2] x) => (y) { a = Conv(x, w) b = Mul(a, two) y = NonZero(b) }"
     onnx.save(model(text, w=floats(1, 1, 1, 1), two=np.float32(2)), "p.onnx")
     assert convert("p.onnx") == 0
-    assert "RESULTS DIFFER: 'y' has another shape" in capsys.readouterr().out
+    assert "RESULTS DIFFER: 'y' is a tensor(int64) of shape" in capsys.readouterr().out
 
 
 def test_the_size_of_a_source_includes_its_external_data(folder, capsys):

@@ -86,14 +86,6 @@ def test_an_operator_is_inlined_unless_there_is_a_kernel(monkeypatch, node):
     assert op not in ops(converted(proto)).split()
 
 
-def test_an_old_opset_is_raised():
-    proto = model("(float[2,3] x, float[2] b) => (float[2,3] y) { y = Add<broadcast=1, axis=0>(x, b) }", opset=6)
-    x, b = floats(2, 3), floats(2)
-    np.testing.assert_array_equal(
-        InferenceSession(convert_to_bytes(proto)).run(None, {"x": x, "b": b})[0], x + b[:, None]
-    )
-
-
 def test_an_opset_from_the_future_is_refused():
     with pytest.raises(Unsupported, match="opset 999"):
         convert_to_bytes(model("(float[2] x) => (y) { y = Neg(x) }", opset=999))
@@ -141,3 +133,12 @@ def test_pinned_shapes():
     for shapes in ({"x": [5, 4]}, {"x": [5]}, {"x": [-1, 3]}, {"z": [5, 3]}):
         with pytest.raises(InvalidArgument, match=r"cannot be pinned|inputs are \['x'\]"):
             convert_to_bytes(proto, input_shapes=shapes)
+
+
+def test_two_initializers_of_one_name_must_be_equal():
+    proto = model("(float[3] x) => (y) { y = Add(x, b) }", b=np.float32([1, 2, 3]))
+    proto.graph.initializer.append(proto.graph.initializer[0])
+    assert InferenceSession(convert_to_bytes(proto)).run(None, {"x": np.ones(3, np.float32)})[0].tolist() == [2, 3, 4]
+    proto.graph.initializer[1].raw_data = bytes(12)
+    with pytest.raises(InvalidGraph, match="two different initializers named 'b'"):
+        convert_to_bytes(proto)

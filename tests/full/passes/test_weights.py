@@ -63,7 +63,9 @@ def test_convolution(body, left):
         ("y = Gemm(x, matrix)", "Gemm"),
         ("c = Gemm<beta=0.0>(x, matrix) y = Add(c, bias)", "Gemm"),
         (f"c = Gemm<alpha=2.0, beta=3.0, transB=1>(x, matrix_t, bias) y = {NORM}", "Gemm"),
-        ("c = Gemm(x, matrix, half) y = Mul(c, bias)", "Gemm"),
+        ("c = Gemm(x, matrix, half) y = Mul(c, variance)", "Gemm"),
+        ("c = Gemm(x, matrix, half) y = Mul(c, bias)", "Gemm Mul"),  # a negative scale makes -0 of +0
+        ("c = Gemm(x, matrix, half) m = Mul(c, bias) y = Add(m, half)", "Gemm"),
         ("c = Gemm(x, matrix) y = Mul(c, rows)", "Gemm Mul"),
         ("t = Transpose(x) y = Gemm(t, x)", "Gemm"),
     ],

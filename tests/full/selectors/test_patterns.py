@@ -14,6 +14,7 @@ from ortlet.format.reader import read_model
 from ortlet.optimize.replay import replay
 from ortlet_full import convert_to_bytes, selectors
 from ortlet_full.converter import pipeline
+from ortlet_full.passes.ledger import Ledger
 
 
 def convert(proto, style):
@@ -37,7 +38,9 @@ def test_both_styles_choose_the_expected_actions(name):
     fixed, saved = convert(proto, "fixed"), read_model(convert(proto, "runtime").data).graph
     assert fixed.fused == Counter(expected)
     assert replay(saved).replayed == len(expected)
-    assert ops(saved) == ops(read_model(fixed.data).graph)
+    applied = read_model(fixed.data).graph
+    assert replay(applied).replayed == (name in ("attention that selects", "attention that fills"))
+    assert ops(saved) == ops(applied)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +66,9 @@ def test_what_is_left(name, operators):
 def test_a_rewrite_is_saved_if_the_opset_lacks_its_operators():
     graph = read_model(convert_to_bytes(PATTERNS["attention with a mask [n,1,1,b]"][0], level="basic")).graph
     before = ops(graph)
-    assert selectors.apply_selections(graph, opset=7) == {"MultiHeadAttention": 1}  # Expand came with opset 8
+    assert selectors.apply_selections(graph, Ledger({}), opset=7) == {
+        "MultiHeadAttention": 1
+    }  # Expand came with opset 8
     assert ops(graph) == before
     assert replay(graph).replayed == 1
 

@@ -14,13 +14,14 @@ from ortlet.api.feeds import to_declared_type
 from ortlet.api.session import InferenceSession
 from ortlet.base.dtype import DType
 from ortlet.cli.arguments import add_session_options, amount, files_among, open_session
+from ortlet.cli.comparison import Unlike, paired_tensors
 from ortlet.cli.inputs import INPUT_PREFIX, KEYS_PREFIX, OUTPUT_PREFIX, with_prefix
 from ortlet.cli.terminal import say, shorten
 from ortlet.errors import InvalidArgument, NoSuchFile, OrtletError, Unsupported
 from ortlet.format.reader import is_ort
 from ortlet.format.source import open_model
 from ortlet.interop import npy
-from ortlet.interop.arrays import Data, describe, elements
+from ortlet.interop.arrays import Data, elements
 
 if TYPE_CHECKING:
     from ortlet.cli.arguments import Commands
@@ -136,28 +137,20 @@ def _run_case(session: InferenceSession, case: _Case, tolerance: _Tolerance) -> 
 
 def _compare(actual: Data, expected: Data, tolerance: _Tolerance) -> str:
     """How two values differ, or ""."""
-    if isinstance(actual, tuple) and isinstance(expected, tuple):
-        if len(actual) != len(expected):
-            return f"has {len(actual)} tensors, not {len(expected)}"
-        faults = (_compare(*pair, tolerance) for pair in zip(actual, expected))
-        return next((f"at position {position} {fault}" for position, fault in enumerate(faults) if fault), "")
-    if isinstance(actual, tuple) or isinstance(expected, tuple):
-        return "is a sequence, not a tensor" if isinstance(actual, tuple) else "is a tensor, not a sequence"
-    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        return f"is {describe(actual)}, not {describe(expected)}"
-    pairs = list(zip(elements(actual), elements(expected)))
-    wrong = [position for position, pair in enumerate(pairs) if not _agree(*pair, tolerance)]
-    if not wrong:
-        return ""
-    got, wanted = (shorten(repr(item)) for item in pairs[wrong[0]])
-    return f"differs in {len(wrong)} of {len(pairs)} elements, first at index {wrong[0]}: {got}, not {wanted}"
+    try:
+        for where, got, wanted in paired_tensors(actual, expected):
+            pairs = list(zip(elements(got), elements(wanted)))
+            if wrong := [position for position, pair in enumerate(pairs) if not _agree(*pair, tolerance)]:
+                first = ", not ".join(shorten(repr(item)) for item in pairs[wrong[0]])
+                return f"{where}differs in {len(wrong)} of {len(pairs)} elements, first at index {wrong[0]}: {first}"
+    except Unlike as difference:
+        return str(difference)
+    return ""
 
 
 def _agree(actual: Any, expected: Any, tolerance: _Tolerance) -> bool:
     if actual == expected:
         return True
-    if isinstance(expected, dict):
-        return bool(actual.keys() == expected.keys()) and all(_agree(actual[k], expected[k], tolerance) for k in actual)
     if isinstance(expected, bool | str) or isinf(abs(expected)):
         return False
     if expected != expected:
