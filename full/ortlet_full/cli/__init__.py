@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ortlet.base.configuration import REDUCED_TYPES
-from ortlet.cli.inputs import add_input_options, named_shape
 from ortlet.errors import InvalidArgument, Unsupported
+from ortlet.toolkit import add_input_options, named_shape
 from ortlet_full.cli import shim
 from ortlet_full.converter.choices import LEVELS, STYLES
 from ortlet_full.targets.table import ANDROID_TARGETS, TARGETS
 
 if TYPE_CHECKING:
-    from ortlet.cli.arguments import Commands
+    from ortlet.toolkit import Commands
 
 _LEVEL_VARIABLE = "ORT_CONVERT_ONNX_MODELS_TO_ORT_OPTIMIZATION_LEVEL"
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from ortlet.cli.terminal import complain, format_bytes, say, say_table
 from ortlet.errors import Fail, InvalidArgument
+from ortlet.toolkit import complain, format_bytes, say, say_table
 from ortlet_full.cli.config import read_needs
 from ortlet_full.common.files import write_atomically
 from ortlet_full.reduce.catalog import require_known

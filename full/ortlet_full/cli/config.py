@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ortlet
-from ortlet.cli.arguments import files_among
-from ortlet.cli.terminal import say
 from ortlet.errors import InvalidArgument, NoSuchFile, OrtletError
 from ortlet.format.reader import is_ort, read_model
 from ortlet.format.source import IR_VERSION_TAG
-from ortlet.plan.registry import require_supported
+from ortlet.toolkit import files_among, require_supported, say
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.pipeline import convert_to_bytes
 from ortlet_full.reduce.catalog import Catalog

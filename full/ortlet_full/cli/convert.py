@@ -12,11 +12,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from ortlet.cli.arguments import files_among
-from ortlet.cli.terminal import complain, format_bytes, printable, say, say_table
 from ortlet.errors import Fail, InvalidArgument, NoSuchFile, OrtletError, Unsupported
 from ortlet.format.reader import is_ort, read_model
 from ortlet.format.source import open_model
+from ortlet.toolkit import complain, files_among, format_bytes, printable, say, say_table
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.checking import Verdict, check
 from ortlet_full.converter.originals import Originals, is_kept_original

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ortlet
-from ortlet.cli.terminal import say
-from ortlet.compat import ONNXRUNTIME_VERSION
+from ortlet.toolkit import ONNXRUNTIME_VERSION, say
 
 if TYPE_CHECKING:
-    from ortlet.cli.arguments import Commands
+    from ortlet.toolkit import Commands
 
 _MODULE = '''\
 """Not onnxruntime: a shim, written by `ortlet shim`, that puts ortlet in its place."""

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ortlet import InferenceSession, OrtValue
-from ortlet.cli.comparison import Unlike, paired_tensors
-from ortlet.cli.inputs import gather_inputs
 from ortlet.errors import Fail, OrtletError, Unsupported
+from ortlet.toolkit import Unlike, gather_inputs, paired_tensors
 from ortlet_full.common.arrays import Array, to_array
 from ortlet_full.converter.pipeline import convert_to_bytes
 from ortlet_full.schemas.signatures import RANDOM_OPS

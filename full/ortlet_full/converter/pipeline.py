@@ -13,7 +13,7 @@ from ortlet.errors import InvalidArgument
 from ortlet.graph.ir import Graph, Model, Value
 from ortlet.optimize.actions import OPTIMIZERS, accepts
 from ortlet.optimize.prune import remove_unused_initializers
-from ortlet.plan.registry import require_supported
+from ortlet.toolkit import require_supported
 from ortlet_full import passes, selectors
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.choices import LEVELS, STYLES

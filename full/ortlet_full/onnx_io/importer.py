@@ -27,7 +27,7 @@ from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
 from ortlet.format.schema import MAX_NESTING
 from ortlet.graph.ir import Graph, Model, Node, Value
 from ortlet.graph.types import TensorType, ValueType
-from ortlet.plan.registry import is_supported
+from ortlet.toolkit import is_supported
 from ortlet_full.common.arrays import to_tensor
 from ortlet_full.common.protos import identifier, plain_attribute, read_type
 from ortlet_full.onnx_io.nodes import bound_nodes, check_attribute_kinds, in_running_order, standard_body

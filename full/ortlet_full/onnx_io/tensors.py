@@ -15,7 +15,7 @@ from ortlet.base.bit_packing import packed_size
 from ortlet.base.dtype import STRING
 from ortlet.errors import Fail, InvalidArgument, InvalidGraph, NoSuchFile
 from ortlet.format.tensors import densify
-from ortlet.interop.arrays import describe
+from ortlet.toolkit import describe
 from ortlet_full.common.arrays import Array, to_tensor
 from ortlet_full.common.protos import decode, element_type
 from ortlet_full.ort_writer.builder import SIZE_LIMIT, require_fits

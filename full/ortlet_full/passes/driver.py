@@ -13,7 +13,7 @@ from ortlet.optimize.corrections import corrections
 from ortlet.optimize.matcher import PATTERNS, Pattern
 from ortlet.optimize.pattern import result
 from ortlet.optimize.prune import remove_unused_initializers
-from ortlet.plan.registry import qualified_name
+from ortlet.toolkit import qualified_name
 from ortlet_full.passes import folding, identities, layout, shapes, weights
 from ortlet_full.passes.editor import Editor
 from ortlet_full.passes.ledger import Ledger

@@ -7,7 +7,7 @@ from ortlet.graph.ir import Graph
 from ortlet.optimize.matcher import Matcher, pattern
 from ortlet.optimize.pattern import Declined, decline_unless, dtype_of, operand
 from ortlet.optimize.rewrite import Replacement, new_constant
-from ortlet.runtime.evaluate import evaluate
+from ortlet.toolkit import evaluate
 from ortlet_full.passes.editor import Forwarding, constant_of
 from ortlet_full.schemas.onnxruntime_kernels import UNLOADABLE_TYPES
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from onnx import defs
 
 from ortlet.graph.ir import Node, Value
-from ortlet.plan.registry import find_function
+from ortlet.toolkit import find_function
 from ortlet_full.common.protos import plain_attribute
 from ortlet_full.schemas import contrib
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Set
 from ortlet.graph.ir import Graph, Record
 from ortlet.optimize import actions
 from ortlet.optimize.matcher import Matcher
-from ortlet.plan.registry import qualified_name
+from ortlet.toolkit import qualified_name
 from ortlet_full.passes.ledger import Ledger
 from ortlet_full.schemas.signatures import find_signature
 from ortlet_full.selectors.saving import can_be_applied, can_be_saved

@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ortlet.cli.terminal import say
 from ortlet.errors import Fail
+from ortlet.toolkit import say
 
 
 def run_quietly(command: Sequence[str | Path], folder: Path, failure: str, variables: Mapping[str, str] = {}) -> str:

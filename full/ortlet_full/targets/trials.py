@@ -15,10 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 import ortlet
-from ortlet.cli.comparison import Unlike
-from ortlet.cli.inputs import gather_inputs
-from ortlet.cli.terminal import say, say_table
 from ortlet.errors import OrtletError
+from ortlet.toolkit import Unlike, gather_inputs, say, say_table
 from ortlet_full.converter.checking import differences, is_random, run_on_guesses
 from ortlet_full.targets.commands import run_quietly
 from ortlet_full.targets.pythons import THIS_PYTHON, OutOfReach, Python

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ortlet._core import Tensor
 from ortlet.api.value import OrtValue, require_cpu
@@ -12,14 +12,24 @@ from ortlet.errors import InvalidArgument, InvalidCall
 from ortlet.interop import arrays
 
 if TYPE_CHECKING:
+    from ortlet.api.feeds import Inputs
     from ortlet.api.options import RunOptions
-    from ortlet.api.session import InferenceSession
+
+    class Session(Protocol):
+        """What a binding uses of its InferenceSession."""
+
+        _inputs: Inputs
+
+        def _output(self, name: str, /) -> object: ...
+        def run_with_ort_values(
+            self, names: list[str], feeds: dict[str, object], options: RunOptions | None, /
+        ) -> list[OrtValue]: ...
 
 
 class IOBinding:
     """Bound inputs are read where they lie, at each run. Results are copied into outputs that are bound to memory."""
 
-    def __init__(self, session: InferenceSession) -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._inputs: dict[str, object] = {}
         self._destinations: dict[str, OrtValue | None] = {}  # None: each run allocates the output
@@ -95,7 +105,7 @@ class IOBinding:
         else:
             self._results[name] = destination
 
-    def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
+    def _run(self, session: Session, run_options: RunOptions | None) -> None:
         if not self._destinations:
             raise InvalidCall("no output is bound")
         try:

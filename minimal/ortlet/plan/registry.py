@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib import import_module
@@ -79,15 +80,13 @@ def require_supported(graph: Graph) -> None:
 
 
 def _require_kept(graph: Graph, operators: list[str]) -> None:
-    from ortlet import __path__
-
     nodes = [node for inner in graph.walk() for node in inner.nodes]
     types = {getattr(value.type, "dtype", None) for node in nodes for value in (*node.inputs, *node.outputs) if value}
     if missing := operators + sorted(f"the type {dtype}" for dtype in types if dtype and dtype not in REDUCED_TYPES):
         raise Unsupported(
             f"ortlet {VERSION} is a reduced build, and lacks what the model needs: {', '.join(missing)}. "
             "For a wheel with that too, run `ortlet build MODEL required_operators.config -o DIR` "
-            f"where ortlet-full is installed; this build's config is in {__path__[0]}"
+            f"where ortlet-full is installed; this build's config is in {sys.modules['ortlet'].__path__[0]}"
         )
 
 

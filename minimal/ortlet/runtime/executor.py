@@ -14,6 +14,7 @@ from ortlet.graph.ir import Graph, Value
 from ortlet.graph.types import TensorType
 from ortlet.plan.builder import Packings, Plan
 from ortlet.plan.registry import require_supported
+from ortlet.runtime.compiler import compile_program
 from ortlet.runtime.planner import Suspension, plan_first, plan_next
 from ortlet.runtime.program import Instrument, Program
 from ortlet.runtime.settings import DEFAULTS, Settings
@@ -86,7 +87,7 @@ class Executor:
             if len(self._runners) >= CACHED_RUNNERS:
                 self._runners.clear()
             with CollectorPause():
-                program = Program(self._graph, outputs, self._instrument)
+                program = compile_program(self._graph, outputs, self._instrument)
             inputs = [
                 (value.name, value.type.dtype if isinstance(value.type, TensorType) else 0, value.tensor)
                 for value in self._graph.inputs

@@ -20,7 +20,6 @@ Instrument: TypeAlias = Callable[[Node, Lowering], Lowering]
 """Steps between a node and its operator, to note or to intercept what passes. Control flow is left alone."""
 
 NOTHING = 0  # the register of an input or output that is left out, which is never live
-REGION = 16  # nodes with subgraphs between two visits to the spill table
 _NO_KEYWORDS: dict[str, Any] = {}
 _serial_numbers = itertools.count()
 
@@ -65,25 +64,22 @@ def _explaining(node: Node, function: Callable[..., Any], /, *arguments: Any, **
 class Program:
     """The instructions that compute some outputs of a graph."""
 
-    def __init__(self, graph: Graph, outputs: Sequence[Value], instrument: Instrument | None = None) -> None:
-        self.instrument = instrument
+    def __init__(
+        self, graph: Graph, add_control_flow: Callable[[Program, Node], None], instrument: Instrument | None
+    ) -> None:
+        self._add_control_flow, self.instrument = add_control_flow, instrument
         self.key = next(_serial_numbers)  # sets its segments apart in the cache
         self.instructions: list[Instruction] = []
         self._registers: dict[Value | None, int] = {None: NOTHING}
         self.inputs = self.registers(graph.inputs)
-        self.unread = self.add_graph(graph, self._schedule(graph, outputs), outputs)
+
+    def add_main_graph(self, graph: Graph, nodes: Iterable[Node], outputs: Sequence[Value]) -> None:
+        """Completes the program."""
+        self.unread = self.add_graph(graph, nodes, outputs)
         self.outputs = self.registers(outputs)
         self.output_values = outputs
         self.output_constants = [value.constant for value in outputs]
         del self._registers
-
-    def _schedule(self, graph: Graph, outputs: Sequence[Value]) -> Iterable[Node]:
-        nodes = graph.sorted_nodes(outputs)
-        if len([node for node in nodes if node.op in CONTROL_FLOW]) <= 4 * REGION:
-            return nodes
-        from ortlet.runtime.spilling import with_spilling
-
-        return with_spilling(self, nodes, graph.inputs, outputs)
 
     def registers(self, values: Iterable[Value | None]) -> list[int]:
         known = self._registers
@@ -124,9 +120,7 @@ class Program:
         read: Sequence[Value | None]
         for node in nodes:
             if node.op in CONTROL_FLOW and not node.domain:
-                from ortlet.runtime.control import add_control_flow
-
-                _explaining(node, add_control_flow, self, node)
+                _explaining(node, self._add_control_flow, self, node)
                 last, read = self.instructions[-1], [*node.dependencies()]
             else:
                 function, keywords = bind(node)

@@ -13,7 +13,9 @@ from ortlet._core import Tensor
 from ortlet.graph.ir import Node, Value
 from ortlet.lowering.boxes import box, unbox
 from ortlet.plan.builder import Data, Plan
-from ortlet.runtime.program import REGION, Program
+from ortlet.runtime.program import Program
+
+REGION = 16  # nodes with subgraphs between two visits to the spill table
 
 
 def with_spilling(

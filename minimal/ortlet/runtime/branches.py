@@ -1,4 +1,4 @@
-"""Control flow, as jumps. A condition that is not concrete ends the segment like any value that a plan depends on."""
+"""If, as jumps. A condition that is not concrete ends the segment like any value that a plan depends on."""
 
 from __future__ import annotations
 
@@ -9,17 +9,7 @@ from ortlet.plan.builder import Plan
 from ortlet.runtime.program import Program, always, move
 
 
-def add_control_flow(program: Program, node: Node) -> None:
-    """The last instruction that this adds lies on every path through the node."""
-    if node.op == "If":
-        _add_if(program, node)
-    else:
-        from ortlet.runtime.loops import add_loop, add_scan
-
-        (add_loop if node.op == "Loop" else add_scan)(program, node)
-
-
-def _add_if(program: Program, node: Node) -> None:
+def add_if(program: Program, node: Node) -> None:
     skip_then = program.emit(node, _is_false, node.inputs)
     _add_branch(program, node, "then_branch")
     skip_else = program.emit(node, always)

@@ -1,0 +1,32 @@
+"""All that the converter's distribution uses of the running half of ortlet, beside its public API."""
+
+from ortlet.cli.arguments import Commands, files_among
+from ortlet.cli.comparison import Unlike, paired_tensors
+from ortlet.cli.inputs import add_input_options, gather_inputs, named_shape
+from ortlet.cli.terminal import complain, format_bytes, printable, say, say_table
+from ortlet.compat import ONNXRUNTIME_VERSION
+from ortlet.interop.arrays import describe
+from ortlet.plan.registry import find_function, is_supported, qualified_name, require_supported
+from ortlet.runtime.evaluate import evaluate
+
+__all__ = [
+    "ONNXRUNTIME_VERSION",
+    "Commands",
+    "Unlike",
+    "add_input_options",
+    "complain",
+    "describe",
+    "evaluate",
+    "files_among",
+    "find_function",
+    "format_bytes",
+    "gather_inputs",
+    "is_supported",
+    "named_shape",
+    "paired_tensors",
+    "printable",
+    "qualified_name",
+    "require_supported",
+    "say",
+    "say_table",
+]
