@@ -20,6 +20,7 @@ def _read_flags(name):
     raise LookupError(f"setup.py has no {name}")
 
 
+CHECK_CONTRACTS = "-DORTLET_CHECK_CONTRACTS"  # see cython_kernels/ukernels/contract.h
 # At import, since Python 3.11's parser fails when two threads use it at once.
 RELEASE_FLAGS, NEON_FLAGS = _read_flags("FLAGS"), _read_flags("NEON_FLAGS")
 

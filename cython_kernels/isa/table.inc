@@ -1,5 +1,6 @@
 /* Compiles every family over the vector header that came before it. */
 #include "isa/kernels.h"
+#include "ukernels/contract.h"
 
 #include "ukernels/elementwise.inc"
 #include "ukernels/gemm.inc"

@@ -2,6 +2,8 @@
 
 #include <stdint.h>
 
+#include "ukernels/contract.h"
+
 /* Inlined with a constant itemsize, so that each memcpy becomes a move. */
 static inline __attribute__((always_inline)) void copy_elements(size_t n, size_t itemsize, const char *x,
                                                                 ptrdiff_t x_stride, char *y, ptrdiff_t y_stride) {
@@ -17,6 +19,9 @@ static inline __attribute__((always_inline)) void copy_elements(size_t n, size_t
 }
 
 void ortlet_copy_run(size_t n, size_t itemsize, const void *x, ptrdiff_t x_stride, void *y, ptrdiff_t y_stride) {
+  EXPECT(itemsize == 1 || itemsize == 2 || itemsize == 4 || itemsize == 8 || itemsize == 16);
+  EXPECT(n <= 1 || y_stride != 0);
+  EXPECT(n == 0 || are_apart(x, itemsize, y, itemsize));
   if (x_stride == (ptrdiff_t)itemsize && y_stride == x_stride) {
     __builtin_memcpy(y, x, n * itemsize);
   } else if (itemsize == 4) {
@@ -65,6 +70,7 @@ static void transpose_words(size_t rows, size_t columns, const char *x, ptrdiff_
 }
 
 void ortlet_copy_plane(const struct ortlet_plane *p, const void *source, void *target) {
+  EXPECT((p->rows <= 1 || p->y_row_stride != 0) && (p->columns <= 1 || p->y_column_stride != 0));
   const char *x = source;
   char *y = target;
   if (p->itemsize == 4 && p->x_row_stride == 4 && p->y_column_stride == 4 && p->x_column_stride != 4 && p->rows >= 4 &&

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ukernels/contract.h"
+
 /* ln(e^a + e^b). Equal infinities have no difference. */
 static inline f64 log_add_exp(f64 a, f64 b) { return a == b ? a + M_LN2 : (a > b ? a : b) + log1p(exp(-fabs(a - b))); }
 
@@ -19,6 +21,8 @@ static inline f64 log_add_exp(f64 a, f64 b) { return a == b ? a + M_LN2 : (a > b
 #define DEFINE_ACCUMULATION(name, T, identity, expression)                                                            \
   static inline T combine_##name##_##T(T a, T b) { return expression; }                                               \
   static void name##_##T(size_t count, size_t n, const void *source, ptrdiff_t stride, void *target, int exclusive) { \
+    EXPECT(n >= 1 && are_apart(source, count * sizeof(T), target, count * sizeof(T)));                                \
+    EXPECT(n == 1 || (size_t)(stride < 0 ? -stride : stride) >= count);                                               \
     const T *x = source;                                                                                              \
     T *y = target;                                                                                                    \
     for (size_t i = 0; i < count; i++) y[i] = exclusive ? identity : x[i];                                            \

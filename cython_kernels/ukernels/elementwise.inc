@@ -82,6 +82,8 @@ typedef vf32 (*vector_function)(vf32 a, vf32 b, vf32 p, vf32 q);
 /* The last vector goes through the same code as the others, so a result does not depend on how the work was split. */
 ALWAYS_INLINE void map_vectors(size_t n, const float *a, const float *b, float *y, const float *parameters,
                                vector_function function) {
+  EXPECT(are_same_or_apart(a, n * sizeof *a, y, n * sizeof *y) &&
+         are_same_or_apart(b, n * sizeof *b, y, n * sizeof *y));
   const vf32 p = vf32_splat(parameters[0]), q = vf32_splat(parameters[1]);
   size_t i = 0;
   _Pragma("GCC unroll 2") for (; i + VF32_LANES <= n; i += VF32_LANES) {

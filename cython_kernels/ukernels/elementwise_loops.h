@@ -6,13 +6,15 @@
 #ifndef ORTLET_UKERNELS_ELEMENTWISE_LOOPS_H
 #define ORTLET_UKERNELS_ELEMENTWISE_LOOPS_H
 
+#include "ukernels/contract.h"
 #include "ukernels/elementwise.h"
 
-#define DEFINE_LOOP(name, Result, load_operands, expression)                     \
+#define DEFINE_LOOP(name, Result, T, last, load_operands, expression)            \
   static void name(size_t n, const void **x, void *y, const float *parameters) { \
     const void *const first = x[0], *const second = x[1], *const third = x[2];   \
     const float p = parameters[0], q = parameters[1];                            \
     (void)second, (void)third, (void)p, (void)q;                                 \
+    EXPECT(are_same_or_apart(x[last], n * sizeof(T), y, n * sizeof(Result)));    \
     _Pragma("omp simd") for (size_t i = 0; i < n; i++) {                         \
       load_operands;                                                             \
       ((Result *)y)[i] = (Result)(expression);                                   \
@@ -21,11 +23,11 @@
 #define LOAD_OPERAND(T, name, from) const T name = ((const T *)from)[i]
 
 #define DEFINE_UNARY_LOOP(name, Result, T, expression) \
-  DEFINE_LOOP(loop_##name##_##T, Result, LOAD_OPERAND(T, a, first), expression)
+  DEFINE_LOOP(loop_##name##_##T, Result, T, 0, LOAD_OPERAND(T, a, first), expression)
 #define DEFINE_BINARY_LOOP(name, Result, T, expression) \
-  DEFINE_LOOP(loop_##name##_##T, Result, LOAD_OPERAND(T, a, first); LOAD_OPERAND(T, b, second), expression)
-#define DEFINE_SELECTION_LOOP(T)                                                              \
-  DEFINE_LOOP(loop_where_##T, T, LOAD_OPERAND(boolean, a, first); LOAD_OPERAND(T, b, second); \
+  DEFINE_LOOP(loop_##name##_##T, Result, T, 1, LOAD_OPERAND(T, a, first); LOAD_OPERAND(T, b, second), expression)
+#define DEFINE_SELECTION_LOOP(T)                                                                    \
+  DEFINE_LOOP(loop_where_##T, T, T, 2, LOAD_OPERAND(boolean, a, first); LOAD_OPERAND(T, b, second); \
               LOAD_OPERAND(T, c, third), a ? b : c)
 
 #define UNARY_LOOP_ROW(name, Result, T, expression) ROW_1(name, loop_##name##_##T, Result, T)

@@ -11,6 +11,14 @@ struct ortlet_run {
   ptrdiff_t start, stop;
 };
 
+/* At least one run, each a positive multiple of `group` long. */
+static inline bool are_whole_runs(const struct ortlet_run *runs, size_t count, ptrdiff_t group) {
+  for (size_t i = 0; i < count; i++) {
+    if (runs[i].stop <= runs[i].start || (runs[i].stop - runs[i].start) % group != 0) return false;
+  }
+  return count >= 1;
+}
+
 /* c = clamp(initial + a * w + residual, low, high), for one panel of columns. Strides are in floats. */
 struct ortlet_gemm {
   size_t rows, columns; /* columns is from 1 to the panel width */

@@ -160,6 +160,10 @@ static const gemm_tiles tiles_by_shape[4][8] = {EACH_TILE(TILES_ENTRY)};
 
 /* Tiles differ by a row at most, since a much shorter one would wait on its own sums: 13 rows are 5 + 4 + 4. */
 static void gemm_multiply(const struct ortlet_gemm *g) {
+  EXPECT(g->rows >= 1 && g->columns >= 1 && g->columns <= PANEL_VECTORS * VF32_LANES);
+  EXPECT(g->rows == 1 || g->c_stride >= g->columns);
+  EXPECT(are_whole_runs(g->runs, g->run_count, 1));
+  EXPECT(g->low == g->low && g->high == g->high);
   const uint32_t rows = g->rows, vectors = (g->columns + VF32_LANES - 1) / VF32_LANES;
   uint32_t tiles = 1;
   UNROLL /* to divide by constants */

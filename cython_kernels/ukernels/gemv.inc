@@ -1,6 +1,8 @@
 enum { DOT_ROWS = 8 }; /* read side by side, which keeps that many streams from memory going */
 
 static void gemv_rows(size_t rows, size_t depth, const float *x, const float *w, float *y) {
+  EXPECT(depth >= 1);
+  EXPECT(are_apart(x, depth * sizeof *x, y, rows * sizeof *y));
   const size_t whole = (depth - 1) / VF32_LANES * VF32_LANES, each = (rows + DOT_ROWS - 1) / DOT_ROWS;
   const vtail tail = vtail_of(depth - whole);
   for (size_t i = 0; i < each; i++) {

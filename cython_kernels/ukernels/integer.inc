@@ -1,5 +1,6 @@
 #include "isa/selection.h"
 #include "simd/bytes.h"
+#include "ukernels/contract.h"
 #include "ukernels/integer.h"
 
 #include "ukernels/integer_depthwise.inc"

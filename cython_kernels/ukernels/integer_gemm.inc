@@ -164,6 +164,10 @@ ALWAYS_INLINE void integer_panel(const struct ortlet_integer_gemm *g, int vector
 __attribute__((optimize("no-schedule-insns"))) /* which hoists loads until the sums spill */
 #endif
 static void integer_multiply(const struct ortlet_integer_gemm *g) {
+  EXPECT(g->columns >= 1 && g->columns <= g->width && g->width <= SUM_VECTORS * VF32_LANES &&
+         g->width % VF32_LANES == 0);
+  EXPECT(g->rows <= 1 || g->c_stride >= g->columns);
+  EXPECT(are_whole_runs(g->runs, g->run_count, DEPTH_GROUP));
   UNROLL
   for (int vectors = 1; vectors <= SUM_VECTORS; vectors++) {
     if ((g->columns + VF32_LANES - 1) / VF32_LANES != (size_t)vectors) continue;

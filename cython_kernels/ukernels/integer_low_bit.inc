@@ -3,6 +3,11 @@
 
 enum { ROUNDED_TILE_ROWS = 4 };
 
+static inline bool is_low_bit_panel(const struct ortlet_low_bit_weights *w) {
+  return (w->bits == 2 || w->bits == 4 || w->bits == 8) && w->width % VF32_LANES == 0 && w->block_size != 0 &&
+         w->block_size % 16 == 0;
+}
+
 ALWAYS_INLINE vf32 zero_points_at(const struct ortlet_low_bit_weights *w, size_t at) {
   return w->zeros != NULL ? vf32_load(w->zeros + at) : vf32_splat((float)(1 << (w->bits - 1)));
 }
@@ -52,6 +57,7 @@ ALWAYS_INLINE void rounded_tile(const struct ortlet_low_bit_weights *w, const st
 
 static void multiply_low_bit(const struct ortlet_low_bit_weights *weights, const struct ortlet_rounded_rows *rows,
                              float *y) {
+  EXPECT(is_low_bit_panel(weights) && weights->bits != 2);
   const struct ortlet_low_bit_weights w = *weights; /* copies, which stores to y cannot change */
   const struct ortlet_rounded_rows a = *rows;
   for (size_t i = 0; i < a.rows * w.width; i += VF32_LANES) vf32_store(y + i, vf32_zero());

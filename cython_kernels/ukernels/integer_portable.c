@@ -1,9 +1,12 @@
+#include "ukernels/contract.h"
 #include "ukernels/integer.h"
 
 static inline int magnitude(int x) { return x < 0 ? -x : x; }
 
 void ortlet_survey_panel(struct ortlet_panel *panel, size_t depth, size_t width, size_t depth_group) {
   enum { LARGEST_GROUP = 8 };
+  EXPECT(width >= 1 && width <= ORTLET_MAX_PANEL_WIDTH);
+  EXPECT(depth_group % 2 == 0 && depth_group <= LARGEST_GROUP && depth % depth_group == 0);
   int32_t pair_sums[ORTLET_MAX_PANEL_WIDTH * LARGEST_GROUP / 2] = {0}, largest = 0;
   const size_t pairs = width * depth_group / 2;
   for (const int8_t *w = panel->weights; w != panel->weights + depth * width; w += 2 * pairs) {

@@ -31,6 +31,8 @@ ALWAYS_INLINE void rescale_vector(const float *x, float mean, float factor, cons
 
 /* Rows go through each stage several at a time, so that one's sums and square root overlap the next one's. */
 static void normalize_rows(const struct ortlet_normalization *job, size_t count, const float *x, float *y) {
+  EXPECT(job->length >= 1);
+  EXPECT(are_same_or_apart(x, count * job->length * sizeof *x, y, count * job->length * sizeof *y));
   enum { GROUP = 4 };
   const size_t n = job->length;
   const float *const scale = job->scale, *const bias = job->bias;

@@ -18,6 +18,7 @@ static size_t probe_compute(size_t rounds) {
 
 /* Several streams at once, since prefetchers fetch less than the core can take for a single one. */
 static void probe_read(const char *buffer, size_t bytes, size_t passes) {
+  EXPECT(bytes % ORTLET_PROBE_GRAIN == 0);
   const float *first = (const float *)buffer;
   const size_t length = bytes / sizeof(float) / PROBE_STREAMS;
   volatile vf32 unknown = vf32_zero();

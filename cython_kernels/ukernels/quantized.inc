@@ -5,6 +5,7 @@
 #include "ukernels/quantized_weights.inc"
 
 static void widen_range(size_t n, const float *x, float range[2]) {
+  EXPECT(range[0] == range[0] && range[1] == range[1]);
   vf32 low[4], high[4];
   UNROLL
   for (int v = 0; v < 4; v++) low[v] = vf32_splat(range[0]), high[v] = vf32_splat(range[1]);
@@ -25,6 +26,8 @@ static void widen_range(size_t n, const float *x, float range[2]) {
 }
 
 static void maximum_of_bytes(const struct ortlet_byte_window *arguments, ptrdiff_t row, uint8_t *y) {
+  EXPECT(is_window_axis(arguments->down) && is_window_axis(arguments->across) && row >= 0);
+  EXPECT(arguments->outside == 0 || arguments->outside == ORTLET_SIGN_BIT);
   const struct ortlet_byte_window p = *arguments; /* a copy, which stores to y cannot change */
   const vbytes flip = vbytes_splat(p.outside);
   const struct taps rows = taps_inside(&p.down, row, p.height);

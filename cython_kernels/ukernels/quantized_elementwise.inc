@@ -33,6 +33,7 @@ ALWAYS_INLINE void quantize_all(size_t n, const void **operands, uint8_t *y, con
   const float *x = operands[0], *scales = each ? operands[1] : NULL, scale = parameters[0];
   const uint8_t *zeros = each ? operands[2] : NULL;
   const int zero = each ? 0 : (int)parameters[1] + flip;
+  EXPECT(zero >= 0 && zero <= UINT8_MAX && are_apart(x, n * sizeof *x, y, n));
   size_t i = 0;
   for (; i + VBYTES <= n; i += VBYTES) quantize_block(x, scales, zeros, y, i, VBYTES, scale, zero, flip, each);
   if (i < n) quantize_block(x, scales, zeros, y, i, n - i, scale, zero, flip, each);
@@ -53,6 +54,7 @@ static __attribute__((noinline)) void dequantize_bytes(size_t n, const void **op
   const uint8_t *x = operands[0];
   const float scale = parameters[0], zero = parameters[1] + flip;
   float *y = result;
+  EXPECT(are_apart(x, n, y, n * sizeof *y));
   size_t i = 0;
   for (; i + VF32_LANES <= n; i += VF32_LANES) {
     vf32_store(y + i, (load_bytes_left(x + i, VF32_LANES, flip) - zero) * scale);
@@ -74,6 +76,7 @@ static void flip_sign_bits(size_t n, const void **operands, void *result, const 
   const vbytes flip = vbytes_splat(ORTLET_SIGN_BIT);
   uint8_t *y = result;
   (void)parameters;
+  EXPECT(are_same_or_apart(x, n, y, n));
   for (; n >= VBYTES; n -= VBYTES, x += VBYTES, y += VBYTES) vbytes_store(y, vbytes_load(x, VBYTES) ^ flip, VBYTES);
   if (n != 0) vbytes_store(y, vbytes_load(x, n) ^ flip, n);
 }

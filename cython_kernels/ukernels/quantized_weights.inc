@@ -26,6 +26,7 @@ ALWAYS_INLINE void expand_bits(const struct ortlet_low_bit_weights *arguments, s
 }
 
 static void expand_weights(const struct ortlet_low_bit_weights *w, size_t first, size_t count, float *y) {
+  EXPECT(is_low_bit_panel(w) && first % 16 == 0 && count % 16 == 0);
   UNROLL
   for (int bits = 2; bits <= 8; bits *= 2) {
     if (w->bits == (size_t)bits) expand_bits(w, first, count, y, bits);
@@ -55,6 +56,7 @@ ALWAYS_INLINE void low_bit_row(const struct ortlet_low_bit_weights *w, size_t de
 }
 
 static void multiply_low_bit_row(const struct ortlet_low_bit_weights *w, size_t depth, const float *a, float *y) {
+  EXPECT(is_low_bit_panel(w) && depth % 16 == 0);
   UNROLL
   for (int bits = 2; bits <= 8; bits *= 2) {
     if (w->bits == (size_t)bits) low_bit_row(w, depth, a, y, bits);

@@ -2,6 +2,8 @@
  * one, so a block is looked into only if its extreme, which the vector reduction finds, would. */
 #include "ukernels/ranking.h"
 
+#include "ukernels/contract.h"
+
 enum { BLOCK = 64, BLOCKS_AT_ONCE = 64 };
 
 #define SIGN_BIT ((u64)1 << 63)
@@ -58,6 +60,8 @@ static size_t find_extreme(const struct ortlet_ranking *job, const f32 *x) {
 }
 
 void ortlet_rank(const struct ortlet_ranking *job, const void *x, struct ortlet_ranked *heap) {
+  EXPECT(job->k >= 1 && job->k <= job->n);
+  EXPECT(__builtin_strcmp(job->extreme->name, job->largest ? "max" : "min") == 0);
   const size_t k = job->k, itemsize = job->extreme->type == TYPE_f32 ? 4 : 8;
   if (k == 1 && job->n <= 2 * BLOCK && itemsize == 4 && (heap->position = find_extreme(job, x)) < job->n) return;
   for (size_t slot = k; slot-- != 0;) sift_down(heap, k, slot, (struct ortlet_ranked){merit(job, x, slot), slot});

@@ -40,6 +40,8 @@ ALWAYS_INLINE void reduce_block(size_t n, const float *x, size_t stride, float *
 
 ALWAYS_INLINE void reduce_columns(size_t count, size_t n, const float *x, size_t stride, float *y, combiner combine,
                                   float identity) {
+  EXPECT(n <= 1 || stride >= count);
+  EXPECT(n == 0 || are_apart(x, count * sizeof *x, y, count * sizeof *y));
   for (size_t i = 0; i < count; i++) y[i] = identity;
   for (size_t row = 0; row < n; row += REDUCE_BLOCK) {
     const size_t rows = n - row < REDUCE_BLOCK ? n - row : REDUCE_BLOCK;
@@ -63,6 +65,7 @@ ALWAYS_INLINE void reduce_columns(size_t count, size_t n, const float *x, size_t
 
 #define DEFINE_REDUCTION(name, combine, identity)                                                                    \
   static void name##_rows(size_t count, size_t n, const void *x, void *y) {                                          \
+    EXPECT(are_apart(x, count * n * sizeof(float), y, count * sizeof(float)));                                       \
     for (size_t i = 0; i < count; i++) ((float *)y)[i] = reduce_row(n, (const float *)x + i * n, combine, identity); \
   }                                                                                                                  \
   static void name##_columns(size_t count, size_t n, const void *x, size_t stride, void *y) {                        \

@@ -1,6 +1,7 @@
 #include "ukernels/reduce.h"
 
 #include "isa/selection.h"
+#include "ukernels/contract.h"
 
 /* Each line gives a name, a type, the identity, and how the total a takes in an element b. */
 #define OF_TYPE(X, T, lowest, highest)       \
@@ -16,6 +17,7 @@
 
 #define DEFINE_REDUCTION(name, T, identity, expression)                                               \
   static void name##_columns_##T(size_t count, size_t n, const void *x, size_t stride, void *y) {     \
+    EXPECT(n <= 1 || stride >= count);                                                                \
     for (size_t i = 0; i < count; i++) {                                                              \
       T a = identity;                                                                                 \
       for (size_t j = 0; j < n; j++) {                                                                \

@@ -2,6 +2,7 @@
 #ifndef ORTLET_UKERNELS_RESIZE_H
 #define ORTLET_UKERNELS_RESIZE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,15 @@ struct ortlet_resample {
   const void *weights, *x;
   void *y;
 };
+
+static inline bool is_resampling(const struct ortlet_resample *r) {
+  for (size_t t = 0; t < r->taps; t++) {
+    for (size_t i = 0; i < r->count; i++) {
+      if (r->sources[t * r->table_stride + i] < 0) return false;
+    }
+  }
+  return r->columns >= 1 && (r->taps <= 1 || r->table_stride >= r->count) && r->x != r->y;
+}
 
 struct ortlet_resize_kernels {
   void (*resample)(const struct ortlet_resample *); /* of floats */

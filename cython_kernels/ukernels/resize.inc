@@ -47,6 +47,7 @@ static void resample_elements(const struct ortlet_resample r) {
 }
 
 static void resample(const struct ortlet_resample *r) {
+  EXPECT(is_resampling(r));
   if (r->columns == 1) {
     resample_elements(*r);
   } else if (r->taps == 2) {

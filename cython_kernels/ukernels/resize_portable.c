@@ -1,6 +1,8 @@
+#include "ukernels/contract.h"
 #include "ukernels/resize.h"
 
 void ortlet_resample_doubles(const struct ortlet_resample *r) {
+  EXPECT(is_resampling(r));
   const double *const weights = r->weights, *const x = r->x;
   double *y = r->y;
   for (size_t i = 0; i < r->count; i++) {

@@ -8,6 +8,7 @@ static inline vf32 softmax_term(vf32 x, vf32 maximum) {
 }
 
 static void softmax_row(size_t n, const float *x, float *y) {
+  EXPECT(n >= 1 && are_same_or_apart(x, n * sizeof *x, y, n * sizeof *y));
   /* Taking off the maximum keeps every exponential finite. A NaN that it misses still reaches the sum. */
   const vf32 maximum = vf32_splat(reduce_row(n, x, larger, -__builtin_inff()));
   const size_t whole = n - n % VF32_LANES;
@@ -39,6 +40,7 @@ static void masked_softmax_row(size_t n, const float *mask, float *scores) {
 
 /* The maximum's terms, which are 1, are summed apart, so that the logarithm of a near certainty is not 0. */
 static void log_softmax_row(size_t n, const float *x, float *y) {
+  EXPECT(n >= 1 && are_same_or_apart(x, n * sizeof *x, y, n * sizeof *y));
   const vf32 maximum = vf32_splat(reduce_row(n, x, larger, -__builtin_inff()));
   vf32 lesser = vf32_zero(), ties = vf32_zero();
   for (size_t i = 0; i < n; i += VF32_LANES) {

@@ -24,6 +24,7 @@ ALWAYS_INLINE void distances_of_rows(int rows, size_t depth, const float *x, con
 
 static void squared_distances(size_t rows, size_t depth, const float *x, const float *panel, float *y,
                               size_t y_stride) {
+  EXPECT(rows <= 1 || y_stride >= ORTLET_DISTANCE_VECTORS * VF32_LANES);
   size_t row = 0;
   for (; row + DISTANCE_ROWS <= rows; row += DISTANCE_ROWS) {
     distances_of_rows(DISTANCE_ROWS, depth, x + row * depth, panel, y + row * y_stride, y_stride);

@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "ukernels/contract.h"
+
 #define FOR_LANES(lane) _Pragma("GCC unroll 8") for (int lane = 0; lane < ORTLET_TREE_LANES; lane++)
 
 static inline __attribute__((always_inline)) void walk(const struct ortlet_tree_node *nodes, uint32_t first,
@@ -14,7 +16,9 @@ static inline __attribute__((always_inline)) void walk(const struct ortlet_tree_
     moved = 0;
     FOR_LANES(lane) {
       const struct ortlet_tree_node node = nodes[at[lane]];
+      EXPECT(has_sets || node.column >= 0);
       const uint64_t key = keys[node.column];
+      EXPECT(key <= ORTLET_TREE_TOP_KEY);
       uint32_t next = node.next + (key > node.limit);
       if (has_sets) { /* other nodes look at bit 0, which is clear */
         const uint32_t bit = (uint32_t)(key + node.limit) & (uint32_t)(node.column >> 31);

@@ -2,12 +2,17 @@
 #ifndef ORTLET_UKERNELS_WINDOW_H
 #define ORTLET_UKERNELS_WINDOW_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* How the window moves along one axis. */
 struct ortlet_window_axis {
   ptrdiff_t size, stride, dilation, padding;
 };
+
+static inline bool is_window_axis(struct ortlet_window_axis axis) {
+  return axis.size >= 1 && axis.stride >= 1 && axis.dilation >= 1 && axis.padding >= 0;
+}
 
 /* Taps that fall outside the image are left out, and rows that no tap reaches are not touched. */
 struct ortlet_window {

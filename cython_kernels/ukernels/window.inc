@@ -55,6 +55,8 @@ ALWAYS_INLINE void window_channels(const struct ortlet_window *p, struct taps ro
 
 ALWAYS_INLINE void window_rows(const struct ortlet_window *arguments, ptrdiff_t first_channel, enum window_job job) {
   const struct ortlet_window p = *arguments; /* a copy, which stores to y cannot change */
+  EXPECT(is_window_axis(p.down) && is_window_axis(p.across) && p.first_row >= 0 && p.first_row <= p.stop_row);
+  EXPECT(job == WINDOW_WEIGHTED ? p.w != NULL : job == WINDOW_SUM || p.bias == NULL);
   for (ptrdiff_t row = p.first_row; row < p.stop_row; row++) {
     const struct taps rows = taps_inside(&p.down, row, p.height);
     for (ptrdiff_t column = 0; column < p.output_width; column++) {
@@ -163,6 +165,8 @@ ALWAYS_INLINE void slide_channels(const struct ortlet_window *p, const struct sl
 
 ALWAYS_INLINE void slide_rows(const struct ortlet_window *arguments, int size, int stride) {
   const struct ortlet_window p = *arguments; /* a copy, which stores to y cannot change */
+  EXPECT(is_window_axis(p.down) && is_window_axis(p.across) && p.first_row >= 0 && p.first_row <= p.stop_row);
+  EXPECT(p.across.size == size && p.across.stride == stride && p.across.dilation == 1 && p.down.dilation == 1);
   const int span = (SLIDING_COLUMNS - 1) * stride + size;
   /* Only AVX-512 has partial vectors for free. Elsewhere the general kernel takes the last few channels. */
   const ptrdiff_t channels = VF32_LANES == 16 ? p.channels : p.channels - p.channels % VF32_LANES;

@@ -29,6 +29,12 @@ static inline size_t whole_vector_at(size_t channel, size_t channels) {
   return channel + VF32_LANES <= channels ? channel : channels - VF32_LANES;
 }
 
+static inline bool is_tile(const struct ortlet_winograd_output *p, size_t rows, size_t columns) {
+  return p->channels >= VF32_LANES && p->rows >= 1 && p->rows <= rows && p->columns >= 1 && p->columns <= columns &&
+         (p->residual == NULL ||
+          are_apart(p->residual, p->channels * sizeof(float), p->y, p->channels * sizeof(float)));
+}
+
 ALWAYS_INLINE void finish_pixel(const struct ortlet_winograd_output *p, size_t at, size_t channel, vf32 value) {
   if (p->bias != NULL) value += vf32_load(p->bias + channel);
   if (p->residual != NULL) value += vf32_load(p->residual + at + channel);
@@ -36,6 +42,7 @@ ALWAYS_INLINE void finish_pixel(const struct ortlet_winograd_output *p, size_t a
 }
 
 static void replace_pixel(const struct ortlet_winograd_output *p, size_t at, const float *sums) {
+  EXPECT(p->channels >= VF32_LANES);
   for (size_t c = 0; c < p->channels; c += VF32_LANES) {
     const size_t channel = whole_vector_at(c, p->channels);
     finish_pixel(p, at, channel, vf32_load(sums + channel));
@@ -103,6 +110,7 @@ ALWAYS_INLINE vf32 combine(const float *coefficients, const vf32 *terms, int cou
 
 ALWAYS_INLINE void winograd_input(size_t channels, const float **pixels, float *transformed, int side,
                                   const float matrix[][8]) {
+  EXPECT(channels >= VF32_LANES);
   for (size_t c = 0; c < channels; c += VF32_LANES) {
     const size_t channel = whole_vector_at(c, channels);
     vf32 halfway[6][6];
@@ -127,6 +135,7 @@ ALWAYS_INLINE void winograd_input(size_t channels, const float **pixels, float *
 
 ALWAYS_INLINE unsigned winograd_output(const struct ortlet_winograd_output *arguments, int tile,
                                        const float matrix[][8]) {
+  EXPECT(is_tile(arguments, tile, tile));
   const struct ortlet_winograd_output p = *arguments; /* a copy, which stores to y cannot change */
   const int side = tile + 2;
   vf32 energies[16], witness = vf32_splat(LEAST_ENERGY * side * side);
@@ -161,6 +170,7 @@ ALWAYS_INLINE unsigned winograd_output(const struct ortlet_winograd_output *argu
 
 ALWAYS_INLINE void line_input(size_t channels, const float **pixels, float *transformed, int points,
                               const float matrix[][8]) {
+  EXPECT(channels >= VF32_LANES);
   for (size_t c = 0; c < channels; c += VF32_LANES) {
     const size_t channel = whole_vector_at(c, channels);
     vf32 terms[8];
@@ -174,6 +184,7 @@ ALWAYS_INLINE void line_input(size_t channels, const float **pixels, float *tran
 
 ALWAYS_INLINE unsigned line_output(const struct ortlet_winograd_output *arguments, int points,
                                    const float matrix[][8]) {
+  EXPECT(is_tile(arguments, 4, 1));
   const struct ortlet_winograd_output p = *arguments;
   vf32 energies[4], witness = vf32_splat(LEAST_ENERGY * points);
   UNROLL

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from tests.distributions import NEON_FLAGS, RELEASE_FLAGS, ROOT
+from tests.distributions import CHECK_CONTRACTS, NEON_FLAGS, RELEASE_FLAGS, ROOT
 from tests.prerequisites import require_tools
 
 HERE = Path(__file__).parent
@@ -54,7 +54,7 @@ def compile_all(compiler, sources, folder):
     def compile_one(source):
         target = folder / f"{source.parent.name}_{source.stem}.o"
         neon = NEON_FLAGS if source.name == "neon.c" and compiler[0].startswith("arm-") else []
-        run(*compiler, *RELEASE_FLAGS, *neon, f"-I{KERNELS}", "-c", source, "-o", target)
+        run(*compiler, *RELEASE_FLAGS, CHECK_CONTRACTS, *neon, f"-I{KERNELS}", "-c", source, "-o", target)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(compile_one, sources))
@@ -95,3 +95,15 @@ def test_what_depends_on_the_processor_compiles_for_armv6(tmp_path):
     require_tools(compiler[0])
     compile_all(compiler, [*KERNELS.glob("platform/*.c"), KERNELS / "isa" / "neon.c"], tmp_path)
     assert not [path.name for path in tmp_path.glob("*.o") if b"__atomic_" in path.read_bytes()]
+
+
+@pytest.mark.parametrize(("flags", "is_checked"), [([CHECK_CONTRACTS, "-DNDEBUG"], True), ([], False)])
+def test_a_broken_contract_stops_only_a_test_build(tmp_path, flags, is_checked):
+    (tmp_path / "main.c").write_text(
+        '#include "ukernels/copy.h"\n'
+        "int main(void) {\n  char x[6] = {0}, y[6];\n  ortlet_copy_run(2, 3, x, 3, y, 3);\n  return y[5];\n}\n"
+    )
+    sources = [tmp_path / "main.c", KERNELS / "ukernels" / "copy.c"]
+    run("cc", *RELEASE_FLAGS, *flags, f"-I{KERNELS}", *sources, "-o", tmp_path / "main")
+    done = subprocess.run(tmp_path / "main", capture_output=True, text=True)
+    assert (done.returncode != 0) == ("ortlet_copy_run expects itemsize == 1" in done.stderr) == is_checked

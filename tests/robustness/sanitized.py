@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 
-from tests.distributions import ROOT
+from tests.distributions import CHECK_CONTRACTS, ROOT
 
 # The flags, the runtimes and their options. Python itself leaks on purpose; the soak looks for ortlet's leaks.
 SANITIZERS = {
@@ -41,7 +41,7 @@ def main():
     flags, runtimes, options = SANITIZERS[args.sanitizer]
     folder = ROOT / "build" / args.sanitizer
     build = [sys.executable, "setup.py", "-q", "build", f"--build-base={folder}", f"--build-lib={folder / 'lib'}"]
-    flags = {"ORTLET_CFLAGS": f"-Og -g1 {flags} -fno-omit-frame-pointer"}
+    flags = {"ORTLET_CFLAGS": f"-Og -g1 {flags} {CHECK_CONTRACTS} -fno-omit-frame-pointer"}
     subprocess.run(build, cwd=ROOT, env=os.environ | flags, check=True)
     environment = os.environ | options
     environment["PYTHONPATH"] = os.pathsep.join(map(str, [folder / "lib", ROOT / "full", ROOT]))
