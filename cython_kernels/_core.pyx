@@ -1,5 +1,5 @@
 # cython: language_level=3, binding=False, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-# cython: emit_code_comments=False
+# cython: emit_code_comments=False, autotestdict=False, embedsignature=True, embedsignature.format=clinic
 """The native half of ortlet: one extension module, made of the files below."""
 
 cimport cython
