@@ -17,7 +17,7 @@ nav:
       - converting.md
       - quantized.md
       - migrating.md
-      - building.md
+      - reduced-wheels.md
       - Deploying: [raspberry-pi.md, containers.md, macos.md, android.md]
       - profiling.md
       - providers.md

@@ -1,4 +1,4 @@
-# Builds a reduced ortlet wheel for the config file in the calling repository. docs/building.md has an example.
+# Builds a reduced ortlet wheel for the config file in the calling repository. docs/reduced-wheels.md has an example.
 name: Reduced wheel
 
 on:
@@ -26,6 +26,10 @@ on:
         default: aarch64
       isa:
         description: The only instruction sets to keep, such as neon,dotprod
+        type: string
+        default: ""
+      without:
+        description: Optional features to leave out, such as cli,profiling
         type: string
         default: ""
 
@@ -67,6 +71,7 @@ jobs:
         env:
           ORTLET_OPS_CONFIG: required_operators.config
           ORTLET_ISA: ${{ inputs.isa }}
+          ORTLET_WITHOUT: ${{ inputs.without }}
           CIBW_PLATFORM: ${{ inputs.platform }}
           CIBW_ARCHS: ${{ inputs.arch }}
           CIBW_TEST_COMMAND: python -m ortlet --version # the stock test's models need other operators

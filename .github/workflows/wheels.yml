@@ -2,7 +2,7 @@ name: Wheels
 
 on:
   pull_request:
-    paths: [pyproject.toml, setup.py, MANIFEST.in, "cython_kernels/**", .github/workflows/wheels.yml]
+    paths: [pyproject.toml, setup.py, manifest.toml, MANIFEST.in, "cython_kernels/**", .github/workflows/wheels.yml]
   workflow_dispatch:
   workflow_call:
 

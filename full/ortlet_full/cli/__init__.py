@@ -9,8 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ortlet.base.configuration import REDUCED_TYPES
-from ortlet.errors import InvalidArgument, Unsupported
+from ortlet.errors import InvalidArgument
 from ortlet.toolkit import add_input_options, named_shape
 from ortlet_full.cli import shim
 from ortlet_full.converter.choices import LEVELS, STYLES
@@ -127,6 +126,7 @@ def _add_build(commands: Commands) -> None:
     targets = f"build for these, and not with this machine's compiler: {', '.join([*TARGETS, 'all', *ANDROID_TARGETS])}"
     parser.add_argument("--target", metavar="NAMES", help=targets, **repeated)
     parser.add_argument("--isa", metavar="NAMES", help="keep only these instruction sets, as neon,dotprod", **repeated)
+    parser.add_argument("--without", metavar="NAMES", help="leave out these features, as cli,profiling", **repeated)
     parser.add_argument(
         "--platform",
         type=str.lower,
@@ -163,8 +163,6 @@ def _spellings(name: str) -> tuple[str, str]:
 def _run(module: str, args: argparse.Namespace) -> int:
     from ortlet_full.reduce.catalog import ReductionError
 
-    if REDUCED_TYPES:
-        raise Unsupported("this command needs the whole of ortlet, and the one installed here is a reduced build")
     try:
         return import_module(f"ortlet_full.cli.{module}").run(args) or 0
     except ReductionError as error:

@@ -20,17 +20,13 @@ from ortlet_full.reduce.manifest import Manifest
 from ortlet_full.reduce.tree import CONFIG_NAME
 from ortlet_full.targets import cibuildwheel, cross, native, project_source, trials
 from ortlet_full.targets.pythons import THIS_PYTHON, OutOfReach, python_for
+from ortlet_full.targets.recompress import recompressed
 from ortlet_full.targets.table import ANDROID_TARGETS, INSTRUCTION_SETS, TARGETS, Target
 
 # The first that begins a file's name in the wheel says what it is.
 _PARTS = {
     "ortlet/_core.": "kernels, steps and native runtime",
-    "ortlet/ops/": "operators",
-    "ortlet/optimize/": "replay of saved optimizations",
-    "ortlet/format/": "model reader",
-    "ortlet/runtime/": "planner",
-    "ortlet/cli/": "command line",
-    "ortlet/": "Python API",
+    "ortlet/": "Python",
     "": "metadata and the zip's index",
 }
 
@@ -50,11 +46,15 @@ def run(args: argparse.Namespace) -> None:
     _check_options(args, len(models), has_operators=bool(required))
     with tempfile.TemporaryDirectory(prefix="ortlet-build-", ignore_cleanup_errors=True) as scratch:
         project = project_source.fetch(args.source or project_source.installed(), Path(scratch))
-        sets = Manifest(project).parse_instruction_sets(" ".join(args.isa))
+        manifest = Manifest(project)
+        sets = manifest.parse_instruction_sets(" ".join(args.isa))
+        without = manifest.parse_features(" ".join(args.without))
         jobs = _jobs(args, project)
         _check_jobs(jobs, sets)
         (project / CONFIG_NAME).write_text(required.to_config(with_types=True), "utf-8")
         variables = {"ORTLET_OPS_CONFIG": CONFIG_NAME if args.paths else "", "ORTLET_ISA": ",".join(sorted(sets))}
+        variables["ORTLET_WITHOUT"] = ",".join(sorted(without))
+        is_reduced = any(variables.values())  # the others are not worth the seconds that it takes to pack them again
         prepared = trials.prepare(project, models, args)
         args.output.mkdir(parents=True, exist_ok=True)
         failed = []
@@ -62,7 +62,9 @@ def run(args: argparse.Namespace) -> None:
             say(f"Building for {job.name}")
             try:
                 for wheel in _build(job, project, variables, prepared):
-                    write_atomically(args.output / wheel.name, wheel.read_bytes())
+                    write_atomically(
+                        args.output / wheel.name, recompressed(wheel) if is_reduced else wheel.read_bytes()
+                    )
                     _show_sizes(args.output / wheel.name)
             except Fail as error:  # which must not cost the other wheels
                 complain(f"{job.name}: {error}")

@@ -5,13 +5,25 @@ from __future__ import annotations
 import ast
 import copy
 from functools import cache
+from typing import NamedTuple
+
+
+class Excerpt(NamedTuple):
+    """What is kept of a module."""
+
+    statements: tuple[ast.stmt, ...]
+    source: str  # that they were parsed from
+    is_package: bool
 
 
 @cache
-def compact_text(statements: tuple[ast.stmt, ...], source: str) -> str:
-    """`source` is what they were parsed from."""
-    module = ast.Module(_join_imports(copy.deepcopy(list(statements))), [])
-    return ast.unparse(_KeepFormatStrings(source).visit(module)) + "\n"
+def compact_text(excerpt: Excerpt, depth: int = 0) -> str:
+    """A statement on each line, indented by `depth` tabs and one more for each block."""
+    hidden = _HideFormatStrings(excerpt.source)
+    module = hidden.visit(ast.Module(_join_imports(copy.deepcopy(list(excerpt.statements))), []))
+    lines = [(len(line) - len(line.lstrip()), line.lstrip()) for line in ast.unparse(module).split("\n") if line]
+    text = "".join("\t" * (depth + spaces // 4) + f"{line}\n" for spaces, line in lines)
+    return "".join(hidden.texts[int(part)] if index % 2 else part for index, part in enumerate(text.split("\0")))
 
 
 def _join_imports(statements: list[ast.stmt]) -> list[ast.stmt]:
@@ -25,12 +37,15 @@ def _join_imports(statements: list[ast.stmt]) -> list[ast.stmt]:
     return joined
 
 
-class _KeepFormatStrings(ast.NodeTransformer):
-    """A newer Python would write them in ways that the oldest one cannot read."""
+class _HideFormatStrings(ast.NodeTransformer):
+    """Each gives way to its number between NULs, to be put back as it was written: a newer Python would spell it in
+    ways that the oldest one cannot read."""
 
     def __init__(self, source: str) -> None:
         self._source = source
+        self.texts: list[str] = []
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
-        text = ast.get_source_segment(self._source, node)
-        return ast.Name(f"({text})" if text and "\n" in text else str(text), ast.Load())
+        text = str(ast.get_source_segment(self._source, node))
+        self.texts.append(f"({text})" if "\n" in text else text)
+        return ast.Name(f"\0{len(self.texts) - 1}\0", ast.Load())

@@ -1,13 +1,14 @@
-"""Finds the top-level Python statements that some operators reach, and writes the package with no others."""
+"""Finds the top-level Python statements that some operators reach."""
 
 from __future__ import annotations
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 
 from ortlet_full.reduce.catalog import Catalog
-from ortlet_full.reduce.compact import compact_text
+from ortlet_full.reduce.compact import Excerpt
 from ortlet_full.reduce.manifest import Manifest, Part
 from ortlet_full.reduce.statements import Module, Statement, parse
 
@@ -68,20 +69,19 @@ class PythonSources:
             types=[name for name in self._catalog.types if name.upper() in names],
         )
 
-    def write(self, package: Path) -> None:
-        for name, module in self._modules.items():
-            kept = tuple(statement.node for statement in module.statements if statement in self._kept)
-            self._write(package, name, compact_text(kept, module.source))
-        for name, asked in self._stand_ins.items():
-            bound = sorted(asked & self._parse(name).binders.keys())
-            lines = [f"{attribute} = stand_in({self._left_out[name]!r})\n" for attribute in bound]
-            self._write(package, name, "".join([f"from {_STAND_INS} import stand_in\n", *lines]))
+    def excerpts(self) -> dict[str, Excerpt]:
+        """By the name of the module."""
+        return {name: self._excerpt(name) for name in (*self._modules, *self._stand_ins)}
 
-    def _write(self, package: Path, name: str, text: str) -> None:
-        path = package.joinpath(*name.split(".")[1:])
-        path = path / "__init__.py" if self._paths[name].stem == "__init__" else path.with_suffix(".py")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
+    def _excerpt(self, name: str) -> Excerpt:
+        module = self._parse(name)
+        kept = [statement for statement in module.statements if statement in self._kept]
+        if name in self._stand_ins:
+            asked = sorted(self._stand_ins[name] & module.binders.keys())
+            lines = [f"{attribute} = stand_in({self._left_out[name]!r})" for attribute in asked]
+            module = parse("\n".join([f"from {_STAND_INS} import stand_in", *lines]))
+            kept = module.statements
+        return Excerpt(tuple(part.node for part in kept), module.source, self._paths[name].stem == "__init__")
 
     def _parse(self, name: str) -> Module:
         return parse(self._paths[name].read_text("utf-8"))
@@ -116,14 +116,17 @@ class PythonSources:
             self._stand_ins[module].add(name)
             self._load_parent(module)
             self._need(_STAND_INS, "stand_in")
-        elif module in self._paths and module not in self._absent:
+        elif module in self._paths:
             self._keep(module, self._load(module).binders.get(name, ()))
 
     def _follow(self, statement: Statement) -> None:
-        module, imports = self._kept[statement], list(statement.imports)
+        module, is_late = self._kept[statement], not isinstance(statement.node, ast.ImportFrom)
+        imports = [(source, name) for source, name in statement.imports if not (is_late and source in self._absent)]
         for name in statement.names:
             self._need(module, name)
             imports += [pair for binder in self._modules[module].binders.get(name, ()) for pair in binder.imports]
+        for named in statement.strings & self._paths.keys():  # as for import_module
+            imports += [(named, name) for name in {"", *self._parse(named).binders}]
         for source, name in imports:
             self._need(source, name)
             if (submodule := f"{source}.{name}") in self._paths:  # as in `from ortlet.format import checksum`

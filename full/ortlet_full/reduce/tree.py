@@ -8,6 +8,7 @@ from collections.abc import Iterable, Set
 from pathlib import Path
 
 from ortlet_full.reduce import generated
+from ortlet_full.reduce.bundle import write_package
 from ortlet_full.reduce.catalog import Catalog, ReductionError
 from ortlet_full.reduce.config import Requirements, read_config
 from ortlet_full.reduce.manifest import Manifest, Part, Selection
@@ -15,6 +16,8 @@ from ortlet_full.reduce.python_sources import PythonSources
 
 PACKAGE, KERNELS = Path("minimal", "ortlet"), Path("cython_kernels")
 CONFIG_NAME = "required_operators.config"
+# Python runs the first as a file, and setup.py reads the last.
+_OWN_FILES = {"ortlet.__main__", "ortlet.base", "ortlet.base.configuration"}
 
 
 def reduce_sources(source: Path, destination: Path, configs: Iterable[Path], isa: str = "", without: str = "") -> None:
@@ -31,7 +34,7 @@ def reduce_sources(source: Path, destination: Path, configs: Iterable[Path], isa
     shutil.copytree(source / KERNELS, destination / KERNELS)
     for name in manifest.unused_c_files(kept.kernels, sets or manifest.instruction_sets.keys()):
         (destination / KERNELS / name).unlink()
-    python.write(destination / PACKAGE)
+    write_package(destination / PACKAGE, python.excerpts(), _OWN_FILES)
 
     config = required.to_config(with_types=True)
     digest = hashlib.sha256(f"{config}{sorted(sets) + sorted(features)}".encode()).hexdigest()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import pickle
 import re
+import runpy
 import shutil
 import tempfile
 import zipfile
@@ -71,7 +72,8 @@ def run(project: Path, trials: Sequence[Trial], wheel: Path, python: Python) -> 
     shutil.copytree(project / FOLDER, folder / FOLDER)
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder)
-    needs_numpy = bool(trials) and (folder / "ortlet" / "ops" / "rare").exists()
+    homes = runpy.run_path(str(folder / "ortlet" / "base" / "configuration.py"))["OPERATORS"].values()
+    needs_numpy = bool(trials) and any(home.startswith("rare.") for home in homes)
     variables = dict(python.variables)
     if needs_numpy and python is THIS_PYTHON:
         variables["PYTHONPATH"] = str(Path(np.__file__).parents[1])

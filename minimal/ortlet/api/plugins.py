@@ -6,6 +6,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from ortlet.base.configuration import REDUCED_TYPES
+from ortlet.errors import Unsupported
+
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
@@ -27,5 +30,7 @@ def is_installed(name: Plugin) -> bool:
 
 
 def load(name: Plugin) -> Callable[..., Any]:
+    if REDUCED_TYPES:
+        raise Unsupported("the ortlet installed here is a reduced build, and ortlet-full needs the whole of it")
     function: Callable[..., Any] = _registered()[name].load()
     return function

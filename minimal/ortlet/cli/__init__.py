@@ -14,7 +14,7 @@ from typing import Any
 
 from ortlet import __version__
 from ortlet.api import plugins
-from ortlet.base.configuration import LEFT_OUT
+from ortlet.base.configuration import LEFT_OUT, REDUCED_TYPES
 from ortlet.base.left_out import left_out
 from ortlet.cli.commands import bench, inspect, run, test
 from ortlet.cli.terminal import complain
@@ -78,7 +78,8 @@ def make_parser(command: str = "") -> argparse.ArgumentParser:
     for name, module in _COMMANDS.items():
         if name not in LEFT_OUT:
             module.add_command(commands)
-    if command not in commands.choices:  # otherwise the full build is left alone, and out of a benchmark's memory
+    # The full build is left alone if it can be, and so out of a benchmark's memory. A reduced one cannot list it.
+    if command in _FULL_COMMANDS or not (command in commands.choices or REDUCED_TYPES):
         if plugins.is_installed("add_commands"):
             plugins.load("add_commands")(commands)
         else:

@@ -5,7 +5,6 @@ import runpy
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -30,6 +29,7 @@ MODELS = [GEMM, corpus.CASES["inverted_residual"].file("runtime").path]
 def built(made_once):
     def build(folder):
         command = [sys.executable, "-m", "ortlet", "build", *MODELS, "--source", ROOT, "-o", folder]
+        command += ["--without", "Dumps,inspect"]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         (folder / "report").write_text(done.stdout)
@@ -42,11 +42,16 @@ def built(made_once):
 
 def test_the_wheel_is_marked_small_and_tried(built):
     assert "+reduced." in built.wheel.name and "+reduced." in built.device.run("ortlet", "--version")
-    assert built.wheel.stat().st_size <= 350_000  # the limit for MobileNetV2, whose blocks these models have
+    assert built.wheel.stat().st_size <= 310_000  # about the limit for MobileNetV2, whose blocks these models have
     assert built.report.count("results equal to") == len(MODELS) and "kernels" in built.report
-    names = zipfile.ZipFile(built.wheel).namelist()
-    assert "ortlet/optimize/actions/conv.py" in names
+    names = built.device.run("python", "-c", "import ortlet; print(*ortlet._bundle._modules)").split()
+    assert "ortlet.optimize.actions.conv" in names
     assert not [name for name in names if "qdq" in name or "recurrent" in name or "loops" in name]
+
+
+def test_it_names_a_feature_that_was_left_out(built):
+    with pytest.raises(AssertionError, match="made without 'inspect'"):
+        built.device.run("ortlet", "inspect", GEMM)
 
 
 def test_it_replays_the_saved_optimizations(built):
@@ -108,7 +113,7 @@ def test_the_sdist_can_be_reduced(minimal_wheel, tmp_path):
     reduce_sources(project, tmp_path / "reduced", [project / "my.config"])
     assert (project / "full" / "ortlet_full" / "reduce" / "tree.py").exists()
     assert runpy.run_path(tmp_path / "reduced" / CONFIGURATION)["OPERATORS"] == {"Relu": "elementwise.activations"}
-    assert not (tmp_path / "reduced/minimal/ortlet/ops/convolution").exists()
+    assert "ortlet.ops.convolution" not in (tmp_path / "reduced/minimal/ortlet/__init__.py").read_text()
 
 
 def test_an_sdist_must_be_whole(minimal_wheel, ortlet):

@@ -11,14 +11,10 @@ CHECKER = """
         for inner in code.co_consts:
             yield from global_names(inner) if hasattr(inner, "co_code") else ()
 
-    checked = set()
-
-    def check(label, prefixes):
-        for module in [module for key, module in sys.modules.items() if key.startswith(prefixes)]:
-            if module.__file__.endswith(".py") and (text := Path(module.__file__).read_text()) not in checked:
-                checked.add(text)
-                for missing in set(global_names(compile(text, "", "exec"))) - {*vars(module), *vars(builtins)}:
-                    print(label, "lacks", module.__name__, missing)
+    def check_names(label, module, code):
+        assigned = {op.argval for op in dis.get_instructions(code) if op.opname == "STORE_GLOBAL"}  # on some systems
+        for missing in set(global_names(code)) - {*assigned, *vars(module), *vars(builtins)}:
+            print(label, "lacks", module.__name__, missing)
 """
 
 
@@ -26,6 +22,7 @@ def test_each_operator_alone_has_all_its_versions(tmp_path):
     assert not python(f"""{CHECKER}
     import ortlet
     from ortlet.plan import registry
+    from ortlet_full.reduce.bundle import write_module
     from ortlet_full.reduce.catalog import Catalog
     from ortlet_full.reduce.manifest import Manifest
     from ortlet_full.reduce.python_sources import PythonSources
@@ -34,11 +31,13 @@ def test_each_operator_alone_has_all_its_versions(tmp_path):
     manifest, catalog, own = Manifest(source.parents[1]), Catalog(source), ("ortlet.ops", "ortlet.lowering")
     for name in catalog.operator_modules:
         registry.find_function(name, 1)
-    versions = {{name: sorted(functions) for name, functions in registry._definitions.items()}}
+    checked, versions = set(), {{name: sorted(functions) for name, functions in registry._definitions.items()}}
     ortlet.__path__[:], sys.dont_write_bytecode = [str(package)], True
     for name, home in catalog.operator_modules.items():
         shutil.rmtree(package, ignore_errors=True)
-        PythonSources(source, manifest, catalog, {{name}}).write(package)
+        for module, excerpt in PythonSources(source, manifest, catalog, {{name}}).excerpts().items():
+            if module.startswith(own):
+                write_module(package, module, excerpt)
         importlib.invalidate_caches()
         registry._definitions.clear()
         for module in [module for module in sys.modules if module.startswith(own)]:
@@ -46,5 +45,8 @@ def test_each_operator_alone_has_all_its_versions(tmp_path):
         importlib.import_module(f"ortlet.ops.{{home}}")
         if sorted(registry._definitions.get(name, ())) != versions[name]:
             print(name, "is not defined")
-        check(name, own)
+        for module in [module for key, module in sys.modules.items() if key.startswith(own)]:
+            if module.__file__ and (text := Path(module.__file__).read_text()) not in checked:
+                checked.add(text)
+                check_names(name, module, compile(text, "", "exec"))
     """)

@@ -20,6 +20,7 @@ GEMM = corpus.CASES["gemm"].file("fixed").path
     ("options", "words"),
     [
         (["--isa", "avx-2"], "did you mean 'avx2'?"),
+        (["--without", "profile"], "did you mean 'profiling'?"),
         (["--source", "."], "does not hold ortlet's sources"),
         (["--source", "file:///nowhere/at/all"], "git cannot fetch"),
         (["--arch", "aarch64"], "--arch needs --platform"),

@@ -1,0 +1,109 @@
+"""The bundled Python of a reduced build, with and without its optional features, over this checkout's extension."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from tests import corpus
+from tests.distributions import ROOT
+from tests.full.reduce.project import MANIFEST
+from tests.full.reduce.test_python_sources import CHECKER
+
+from ortlet import _core
+from ortlet_full.reduce.catalog import ReductionError
+from ortlet_full.reduce.tree import PACKAGE, reduce_sources
+
+MODEL = corpus.CASES["gemm"].file("fixed").path
+SESSION = f"import ortlet; model, options = {str(MODEL)!r}, ortlet.SessionOptions()\n"
+EVERYTHING = ",".join(MANIFEST.features)
+INSTALLED = list(filter(None, sys.path))  # NumPy and ortlet-full
+USES = {
+    "run": ["-m", "ortlet", "run", MODEL],
+    "bench": ["-m", "ortlet", "bench", MODEL, "-n", "1"],
+    "inspect": ["-m", "ortlet", "inspect", MODEL],
+    "test": ["-m", "ortlet", "test", MODEL.parent],
+    "dumps": "options.add_session_config_entry('debug.dump_nodes', '*'); ortlet.InferenceSession(model, options)",
+    "io-binding": "ortlet.InferenceSession(model).io_binding().clear_binding_inputs()",
+    "profiling": "options.enable_profiling = True; ortlet.InferenceSession(model, options).end_profiling()",
+    "providers": """
+        class Idle(ortlet.ExecutionProvider):
+            def claims(self, node):
+                return False
+        ortlet.register_execution_provider("Idle", Idle)
+        ortlet.InferenceSession(model, providers=["Idle"])
+    """,
+}
+
+
+@pytest.fixture
+def reduced(made_once, tmp_path):
+    """`reduced(without, use)` runs some Python, or Python with some arguments, where only that build is seen."""
+
+    def run(without, use, beside=()):
+        def make(folder):
+            reduce_sources(ROOT, folder / "tree", [], without=without)
+            shutil.copy(_core.__file__, folder / "tree" / PACKAGE)
+
+        folder = made_once(f"without-{without}", make) / "tree" / PACKAGE.parent
+        arguments = ["-c", SESSION + textwrap.dedent(use)] if isinstance(use, str) else use
+        variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [folder, *beside]))}
+        command = [sys.executable, "-S", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+
+    return run
+
+
+def test_every_feature_is_tried():
+    assert USES.keys() == {name for name, feature in MANIFEST.features.items() if feature.modules}
+
+
+@pytest.mark.parametrize("feature", USES)
+def test_a_feature_works_unless_it_is_left_out_and_then_says_so(reduced, feature):
+    done = reduced("", USES[feature])
+    assert done.returncode == 0, done.stderr
+    done = reduced(EVERYTHING, USES[feature])
+    assert done.returncode == 1 and f"reduced build, made without {feature!r}" in done.stderr
+    assert "ORTLET_WITHOUT" in done.stderr and ("Traceback" in done.stderr) == isinstance(USES[feature], str)
+
+
+def test_the_other_commands_stay(reduced):
+    assert reduced("run,profiling", USES["bench"]).returncode == 0
+    assert "without 'profiling'" in reduced("run,profiling", [*USES["bench"], "--profile"]).stderr
+    assert "+reduced." in reduced(EVERYTHING, ["-m", "ortlet", "--version"]).stdout
+
+
+@pytest.mark.parametrize("without", ["", EVERYTHING], ids=["whole", "least"])
+def test_every_module_imports_and_has_the_names_that_it_uses(reduced, without):
+    script = f"""{CHECKER}
+    for name in ortlet._bundle._modules:
+        importlib.import_module(name)
+    for name, (code, _) in ortlet._bundle._modules.items():
+        check_names(name, sys.modules[name], code)
+    """
+    done = reduced(without, script, INSTALLED)
+    assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_modules_still_load_on_first_use_and_pickle_under_their_own_names(reduced):
+    script = """
+        import pickle, sys
+        assert "ortlet.ops" not in sys.modules and "ortlet.cli" not in sys.modules
+        copy = pickle.loads(pickle.dumps(ortlet.InferenceSession(model)))
+        print(type(copy).__module__, type(copy).__qualname__, "ortlet.ops.linear.matmul" in sys.modules)
+    """
+    assert reduced(EVERYTHING, script).stdout == "ortlet.api.session InferenceSession True\n"
+
+
+def test_ortlet_full_beside_it_is_refused_with_the_reason(reduced):
+    assert reduced("", ["-m", "ortlet", "--help"], INSTALLED).returncode == 0
+    onnx = corpus.CASES["gemm"].onnx_path
+    for use in ["-m", "ortlet", "convert", onnx], f"ortlet.InferenceSession({str(onnx)!r})":
+        assert "is a reduced build, and ortlet-full needs the whole" in reduced("", use, INSTALLED).stderr
+
+
+def test_a_misspelt_feature_gets_a_suggestion_and_the_list(tmp_path):
+    with pytest.raises(ReductionError, match=r"did you mean 'profiling'\? \(there are cli, "):
+        reduce_sources(ROOT, tmp_path, [], without="CLI, profilng")
