@@ -7,6 +7,7 @@ from filelock import FileLock
 from tests.distributions import ROOT, Environment, build
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
+os.environ["ORTLET_CACHE_MB"] = "0"  # only the tests of the cache may use one
 
 
 @pytest.fixture(scope="session")

@@ -39,11 +39,11 @@ class OrtletBackend(Backend):
     """Keyword arguments that `convert` knows go to it. ONNX's test runner passes others, such as its tolerances."""
 
     @classmethod
-    def supports_device(cls, device: str) -> bool:
-        return device.partition(":")[0].upper() == "CPU"
+    def supports_device(cls, device: str | None) -> bool:
+        return (device or "CPU").partition(":")[0].upper() == "CPU"
 
     @classmethod
-    def is_compatible(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+    def is_compatible(cls, model: ModelProto, device: str | None = "CPU", **kwargs: Any) -> bool:
         try:
             convert_to_bytes(model, **_conversion_options(kwargs))
         except Unsupported:
@@ -51,9 +51,11 @@ class OrtletBackend(Backend):
         return cls.supports_device(device)
 
     @classmethod
-    def prepare(cls, model: Source, device: str = "CPU", **kwargs: Any) -> PreparedModel:
+    def prepare(cls, model: Source | InferenceSession, device: str | None = "CPU", **kwargs: Any) -> PreparedModel:
         if not cls.supports_device(device):
             raise Unsupported(f"ortlet runs on the CPU only, not on {device!r}")
+        if isinstance(model, InferenceSession):
+            return PreparedModel(model)
         options = SessionOptions()
         options.add_session_config_entry("session.use_memory_mapped_ort_model", "0")  # the file is about to go
         with tempfile.TemporaryDirectory() as folder:

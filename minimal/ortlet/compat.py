@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 
 import ortlet
+from ortlet.api import plugins
 
 __all__ = ["ONNXRUNTIME_VERSION", "install"]
 
@@ -14,7 +15,8 @@ ONNXRUNTIME_VERSION = "1.32.0"
 """The release of onnxruntime whose API ortlet follows."""
 
 # Applications import these to catch them. Nothing in ortlet raises them.
-_OTHER_ERRORS = ("EPFail", "EngineError", "ModelLoaded", "NoModel", "NotFound", "RuntimeException")
+_OTHER_ERRORS: tuple[str, ...] = ("EPFail", "EngineError", "ModelLoaded", "NoModel", "NotFound", "RuntimeException")
+_OTHER_ERRORS += ("DeviceReset", "ModelLoadCanceled", "ModelRequiresCompilation")
 
 
 def install() -> None:
@@ -30,13 +32,25 @@ def install() -> None:
     api = {name: getattr(ortlet, name) for name in ortlet.__all__}
     errors = {name: type(name, (ortlet.OrtletError,), {}) for name in _OTHER_ERRORS}
     errors["NotImplemented"] = ortlet.NotImplemented
-    package = {"__version__": ONNXRUNTIME_VERSION, "package_name": "onnxruntime"}
+    package = {"__version__": ONNXRUNTIME_VERSION, "version": ONNXRUNTIME_VERSION, "package_name": "onnxruntime"}
     _add_module("onnxruntime", api | package | {"get_version_string": lambda: ONNXRUNTIME_VERSION})
+    for name in "backend", "backend.backend":
+        _add_module(f"onnxruntime.{name}", {"__getattr__": _from_backend})
     _add_module("onnxruntime.capi", {})
     _add_module("onnxruntime.capi.build_and_package_info", package)
     _add_module("onnxruntime.capi.onnxruntime_inference_collection", api | {"Session": ortlet.InferenceSession})
     _add_module("onnxruntime.capi.onnxruntime_pybind11_state", api | errors)
     _add_module("onnxruntime.capi._pybind_state", api | errors)
+
+
+def _from_backend(name: str) -> object:
+    """ONNX's backend interface comes with the converter, which is slow to import."""
+    if name.startswith("__"):
+        raise AttributeError(name)
+    if not plugins.is_installed("backend"):
+        raise ImportError("onnxruntime.backend needs ortlet-full, which is not installed here")
+    backend = plugins.load("backend")
+    return backend if name == "OnnxRuntimeBackend" else getattr(backend, "run_model" if name == "run" else name)
 
 
 def _add_module(name: str, contents: Mapping[str, object]) -> None:

@@ -42,3 +42,7 @@ class Unsupported(OrtletError):
 
     It is exported under onnxruntime's name, `NotImplemented`, which would hide the builtin here.
     """
+
+
+class UnknownOperator(Unsupported, Fail):
+    """onnxruntime raises `Fail` for an operator that it does not know, and applications catch that."""

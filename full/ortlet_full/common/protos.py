@@ -47,7 +47,7 @@ def element_type(code: int) -> DType:
 
 
 def read_type(proto: TypeProto) -> ValueType | None:
-    """None if the type is incomplete. An optional type reads as the type that it holds."""
+    """None if the type is incomplete. An optional type reads as the type that it holds, and a sparse one as dense."""
     match proto.WhichOneof("value"):
         case "tensor_type" if proto.tensor_type.elem_type:
             return _read_tensor_type(proto)
@@ -59,8 +59,14 @@ def read_type(proto: TypeProto) -> ValueType | None:
             return value and MapType(element_type(proto.map_type.key_type), value)
         case "optional_type":
             return read_type(proto.optional_type.elem_type)
-        case "sparse_tensor_type" | "opaque_type" as kind:
-            raise Unsupported(f"ORT format has no place for a value of {kind.replace('_', ' ')}")
+        case "sparse_tensor_type":
+            sparse = proto.sparse_tensor_type
+            tensor = TypeProto.Tensor(
+                elem_type=sparse.elem_type, shape=sparse.shape if sparse.HasField("shape") else None
+            )
+            return read_type(TypeProto(tensor_type=tensor))
+        case "opaque_type":
+            raise Unsupported("ORT format has no place for a value of opaque type")
     return None
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ortlet.errors import InvalidArgument
 from ortlet.graph.ir import Graph, Model, Value
@@ -23,6 +24,8 @@ from ortlet_full.passes.ledger import Ledger
 from ortlet_full.passes.sharing import CONSTANT_SHARING, share_constants
 from ortlet_full.passes.widening import widen_float16, widen_unloadable_constants
 from ortlet_full.schemas.inference import infer_missing_types
+
+_CONVERTING_PACKAGES = ("ortlet", "ortlet_full", "onnx")
 
 
 class Conversion(NamedTuple):
@@ -83,6 +86,14 @@ def convert_to_bytes(
         source, style, level, disabled_optimizers, input_shapes, allow_unknown_operators, replaceable_initializers
     )
     return bytes(conversion.data)
+
+
+def convert_with_dependencies(source: Source, **settings: Any) -> tuple[bytes, list[str], list[str]]:
+    """For a cache: the file's content, the external data that went into it, and the files of the code that made it."""
+    conversion = run_conversion(source, input_shapes=None, **settings)
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] in _CONVERTING_PACKAGES]
+    code = [file for module in modules if (file := getattr(module, "__file__", None))]
+    return bytes(conversion.data), conversion.external_files, sorted(code)
 
 
 def run_conversion(

@@ -7,7 +7,6 @@ from collections import ChainMap
 from collections.abc import Mapping, Sequence, Set
 from functools import partial
 from operator import index
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,12 +36,13 @@ from ortlet_full.onnx_io.source import (
     Source,
     Supplied,
     canonical_domain,
+    external_data_of,
     load_proto,
     opsets_of,
     require_known_opset,
-    source_path,
 )
 from ortlet_full.onnx_io.tensors import (
+    ExternalData,
     check_supplied,
     declared_size,
     dense_equivalent,
@@ -78,11 +78,12 @@ def import_model(
     require_known_opset(proto)
     supplied = source.tensors if isinstance(source, Supplied) else {}
     check_supplied(proto.graph, supplied)
-    importer = _Importer(proto, source_path(source), input_shapes, supplied, replaceable)
+    importer = _Importer(proto, external_data_of(source), input_shapes, supplied, replaceable)
     model = Model(importer.graph(proto.graph, None, []), importer.opsets)
     model.ir_version, model.model_version, model.domain = proto.ir_version, proto.model_version, proto.domain
     model.producer_name, model.producer_version = proto.producer_name, proto.producer_version
     model.doc_string, model.graph_doc_string = proto.doc_string, proto.graph.doc_string
+    model.graph_name = proto.graph.name
     model.metadata = {entry.key: entry.value for entry in proto.metadata_props}
     if unknown := sorted(replaceable - {*importer.names.values()}):
         raise InvalidArgument(f"{unknown[0]!r} is to stay replaceable, but the model has no initializer of that name")
@@ -122,12 +123,12 @@ class _Importer:
     def __init__(
         self,
         proto: ModelProto,
-        path: Path | None,
+        external: ExternalData,
         input_shapes: Mapping[str, Sequence[int]],
         supplied: Mapping[str, Tensor],
         replaceable: Set[str],
     ) -> None:
-        self.path, self.input_shapes, self.supplied = path, input_shapes, supplied
+        self.external, self.input_shapes, self.supplied = external, input_shapes, supplied
         self.opsets = opsets_of(proto)
         self.source_opset = self.opsets.get("", OLDEST_OPSET)
         self.opsets[""] = max(self.opsets.get("", 0), OLDEST_OPSET)
@@ -332,7 +333,7 @@ class _Importer:
         if proto.data_location == TensorProto.EXTERNAL:
             self.external_bytes += declared_size(proto.data_type, proto.dims)
             self.external_files[external_location(proto)] = None
-        return read_tensor(proto, self.path)
+        return read_tensor(proto, self.external)
 
     def _sparse_tensor(self, proto: SparseTensorProto) -> Tensor:
         return dense_equivalent(proto, self._tensor(proto.values), self._tensor(proto.indices))

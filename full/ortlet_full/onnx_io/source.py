@@ -15,13 +15,16 @@ from ortlet.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, Unsupp
 from ortlet.format.reader import is_ort
 from ortlet.format.source import IR_VERSION_TAG, describe_non_model, open_model
 from ortlet_full.common.protos import identifier
+from ortlet_full.onnx_io.tensors import ExternalData
 
 
 class Supplied(NamedTuple):
-    """A model, and tensors to take in place of some of its external data, by their initializers' names."""
+    """A model, and what to take in place of the external data that lies beside it."""
 
     model: str | bytes
-    tensors: Mapping[str, Tensor]
+    tensors: Mapping[str, Tensor]  # by their initializers' names
+    files: Mapping[str, memoryview]  # by location; if there are any, these are all
+    folder: str | None
 
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto | Supplied
@@ -33,6 +36,14 @@ def source_path(source: Source) -> Path | None:
     if isinstance(source, Supplied):
         source = source.model
     return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def external_data_of(source: Source) -> ExternalData:
+    if isinstance(source, Supplied) and (source.files or source.folder):
+        return ExternalData([Path(source.folder)] if source.folder else [], source.files)
+    path = source_path(source)
+    # Download caches link both the model and its data to files in one other folder.
+    return ExternalData([] if path is None else [path.parent, path.resolve().parent], {})
 
 
 def load_proto(source: Source) -> ModelProto:

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from onnx import GraphProto, SparseTensorProto, TensorProto, numpy_helper
@@ -21,12 +22,19 @@ from ortlet_full.common.protos import decode, element_type
 from ortlet_full.ort_writer.builder import SIZE_LIMIT, require_fits
 
 
+class ExternalData(NamedTuple):
+    """Where a model's external data is."""
+
+    folders: list[Path]  # locations are relative to the first, and must lead into one of them
+    files: Mapping[str, memoryview]
+
+
 def declared_size(data_type: int, dims: Sequence[int]) -> int:
     return packed_size(math.prod(dims), element_type(data_type).bits)
 
 
-def read_tensor(proto: TensorProto, model_path: Path | None) -> Tensor:
-    return to_tensor(_read_array(proto, model_path))
+def read_tensor(proto: TensorProto, external: ExternalData) -> Tensor:
+    return to_tensor(_read_array(proto, external))
 
 
 def external_location(proto: TensorProto) -> str:
@@ -62,7 +70,7 @@ def dense_equivalent(proto: SparseTensorProto, values: Tensor, indices: Tensor) 
         raise InvalidGraph(f"sparse tensor {proto.values.name!r} is invalid: {error}") from None
 
 
-def _read_array(proto: TensorProto, model_path: Path | None) -> Array:
+def _read_array(proto: TensorProto, external: ExternalData) -> Array:
     dtype = element_type(proto.data_type)
     try:
         if min(proto.dims, default=0) < 0:
@@ -70,40 +78,48 @@ def _read_array(proto: TensorProto, model_path: Path | None) -> Array:
         if dtype is STRING:
             return np.array([decode(text) for text in proto.string_data], object).reshape(tuple(proto.dims))
         if proto.data_location == TensorProto.EXTERNAL:
-            data = _read_external_data(proto, model_path)
+            data = _read_external_data(proto, external)
             proto = TensorProto(name=proto.name, data_type=dtype, dims=proto.dims, raw_data=data)
         return numpy_helper.to_array(proto)
     except ValueError as error:
         raise InvalidGraph(f"tensor {proto.name!r} is invalid: {error}") from None
 
 
-def _read_external_data(proto: TensorProto, model_path: Path | None) -> bytes:
+def _read_external_data(proto: TensorProto, external: ExternalData) -> bytes:
     entries = {entry.key: entry.value for entry in proto.external_data}
     location, offset = external_location(proto), int(entries.get("offset", 0))
     subject = f"tensor {proto.name!r} has its data in {location!r}"
-    if model_path is None:
+    if not (external.folders or external.files):
         raise InvalidArgument(f"{subject}, so the model must be given by its path")
     if Path(location).drive:  # Windows would log in to a server that the model names, just to resolve the path
         raise InvalidGraph(f"{subject}, which is outside the model's folder")
     size = declared_size(proto.data_type, proto.dims)
     if int(entries.get("length", 0)) not in (0, size):
         raise ValueError(f"it takes {size} bytes, but its external data is said to have {entries['length']}")
+    if external.files:
+        content = external.files.get(os.path.normpath(location))
+        if content is None:
+            raise Fail(f"{subject}, which is not among the files that were given in memory")
+        _require_span(len(content), offset, size, subject)
+        return bytes(content[offset : offset + size])
     try:
-        return _read_beside(model_path, location, offset, size, subject)
+        return _read_file(external.folders, location, offset, size, subject)
     except OSError as error:
         raise Fail(f"{subject}, which cannot be read: {error.strerror}") from error
 
 
-def _read_beside(model_path: Path, location: str, offset: int, size: int, subject: str) -> bytes:
-    path = Path(os.path.realpath(model_path.parent / location))  # unlike `resolve`, it leaves a loop of links to `stat`
-    # Download caches link both the model and its data to files in one other folder.
-    folders = (model_path.parent.resolve(), model_path.resolve().parent)
-    if not any(map(path.is_relative_to, folders)):
+def _require_span(available: int, offset: int, size: int, subject: str) -> None:
+    if not 0 <= offset <= available - size:
+        raise InvalidGraph(f"{subject}, which has {available} bytes: too few for {size} at offset {offset}")
+
+
+def _read_file(folders: list[Path], location: str, offset: int, size: int, subject: str) -> bytes:
+    path = Path(os.path.realpath(folders[0] / location))  # unlike `resolve`, it leaves a loop of links to `stat`
+    if not any(path.is_relative_to(folder.resolve()) for folder in folders):
         raise InvalidGraph(f"{subject}, which is outside the model's folder")
     if not path.is_file():
         raise NoSuchFile(f"{subject}, but there is no such file beside the model")
-    if not 0 <= offset <= (available := path.stat().st_size) - size:
-        raise InvalidGraph(f"{subject}, which has {available} bytes: too few for {size} at offset {offset}")
+    _require_span(path.stat().st_size, offset, size, subject)
     with path.open("rb") as file:
         file.seek(offset)
         return file.read(size)

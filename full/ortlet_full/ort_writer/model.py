@@ -81,6 +81,7 @@ def _model(builder: Builder, model: Model, graph: Offset, opsets: dict[str, int]
         slots.DOC_STRING: builder.optional_string(model.doc_string),
         slots.GRAPH: graph,
         slots.GRAPH_DOC_STRING: builder.optional_string(model.graph_doc_string),
+        slots.GRAPH_NAME: builder.optional_string(model.graph_name),
         slots.METADATA: builder.tables(metadata),
     }
     return builder.table(

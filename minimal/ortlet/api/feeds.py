@@ -55,7 +55,7 @@ def list_names(names: Collection[str]) -> str:
 
 def to_declared_type(feed: Any, declared: ValueType | None) -> Data:
     if isinstance(feed, OrtValue):
-        if feed.is_tensor() != isinstance(declared, TensorType) and declared is not None:
+        if (feed.is_tensor() or feed.is_sparse_tensor()) != isinstance(declared, TensorType) and declared is not None:
             raise InvalidArgument(f"expected {declared}, got {feed.data_type()}")
         feed = feed._data
     if isinstance(declared, TensorType):

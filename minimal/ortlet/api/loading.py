@@ -7,15 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeAlias
 
-from ortlet.api import plugins
 from ortlet.api.options import VERIFY_WEIGHTS, GraphOptimizationLevel, SessionOptions
 from ortlet.api.providers import Choice
 from ortlet.base.configuration import REDUCED_TYPES
-from ortlet.errors import InvalidArgument, InvalidProtobuf, OrtletError, Unsupported
+from ortlet.errors import InvalidArgument, OrtletError, Unsupported
 from ortlet.format import checksum
-from ortlet.format.model_file import KEEPS_FILES_OPEN, ModelFile
 from ortlet.format.reader import is_ort, read_model
-from ortlet.format.source import IR_VERSION_TAG, ModelBytes, describe_non_model, open_model
+from ortlet.format.source import ModelBytes, open_model, refusal
 from ortlet.format.stored import StoredModel
 from ortlet.graph.ir import BLOCKED, Graph, Model
 from ortlet.graph.types import Dimension, TensorType
@@ -27,7 +25,6 @@ from ortlet.runtime.program import Instrument
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 DUMP_FOLDER = "ortlet_dump"
-_LEVELS = {GraphOptimizationLevel.ORT_DISABLE_ALL: "disable", GraphOptimizationLevel.ORT_ENABLE_BASIC: "basic"}
 
 
 class LoadedModel:
@@ -76,7 +73,7 @@ def open_source(source: Source, options: SessionOptions, *, leaves_unfused: bool
         data = _convert(source, data, options, leaves_unfused)
     elif options.optimized_model_filepath:
         raise Unsupported("optimized_model_filepath needs an ONNX model, and this one is already in the ORT format")
-    elif options._external_initializers:
+    elif options._external_initializers or options._external_files:
         raise InvalidArgument("a model in the ORT format has no external data; add_initializer replaces a weight")
     return StoredModel.shared(data)
 
@@ -120,7 +117,7 @@ def _replay(graph: Graph, options: SessionOptions) -> tuple[int, int]:
         return 0, saved
     from ortlet.optimize.replay import replay
 
-    return replay(graph, disabled=_disabled_optimizers(options))
+    return replay(graph, disabled=options._all_disabled_optimizers())
 
 
 def _instrument(graph: Graph, options: SessionOptions) -> Instrument | None:
@@ -136,67 +133,17 @@ def _instrument(graph: Graph, options: SessionOptions) -> Instrument | None:
 
 
 def _open(source: Source, options: SessionOptions) -> ModelBytes:
-    whole = not options._is_on("session.use_memory_mapped_ort_model", default=True)
     borrows = any(options._is_on(f"session.use_ort_model_bytes_{use}") for use in ("directly", "for_initializers"))
-    return open_model(source, whole=whole, borrow=borrows)
+    return open_model(source, whole=options._reads_whole(), borrow=borrows)
 
 
 def _convert(source: Source, data: ModelBytes, options: SessionOptions, leaves_unfused: bool) -> ModelBytes:
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    if not plugins.is_installed("convert"):
-        raise _explain_unreadable(path, data)
-    onnx_model = path or bytes(data)  # external data is found by way of the path
-    if supplied := {name: value._tensor() for name, value in options._external_initializers.items()}:
-        onnx_model = plugins.load("with_external_data")(onnx_model, supplied)
-    # Optimizing would fold an initializer's old value into others.
-    level = "disable" if options._initializers else _LEVELS.get(options.graph_optimization_level, "all")
-    settings: dict[str, object] = {"level": level, "disabled_optimizers": _disabled_optimizers(options)}
-    settings["allow_unknown_operators"] = leaves_unfused  # a provider or a custom operator may know them
-    if destination := options.optimized_model_filepath:
-        suffix_format = "ORT" if os.fspath(destination).lower().endswith(".ort") else "ONNX"
-        if options._entries.get("session.save_model_format", suffix_format) != "ORT":
-            raise Unsupported(f"ortlet saves only the ORT format: give {destination} the suffix .ort")
-        saves_records = options._entries.get("optimization.minimal_build_optimizations") == "save"
-        plugins.load("convert")(onnx_model, destination, "runtime" if saves_records else "fixed", **settings)
-        return _open(destination, options)
-    style = "runtime" if leaves_unfused else "fixed"
-    return _spill(plugins.load("convert_to_bytes")(onnx_model, style, **settings))
+    if REDUCED_TYPES:  # the converter needs the whole of ortlet
+        raise refusal(path, data)
+    from ortlet.api.converting import convert
 
-
-def _explain_unreadable(path: str | None, data: ModelBytes) -> Exception:
-    import shlex
-
-    subject = "the data" if path is None else repr(path)
-    if bytes(data[:1]) != IR_VERSION_TAG:
-        return InvalidProtobuf(f"{subject} is not a model: {describe_non_model(data)}")
-    quote = '"{}"'.format if os.name == "nt" else shlex.quote  # cmd knows no single quotes
-    return Unsupported(
-        f"{subject} is an ONNX model, and ortlet alone reads only the ORT format. Install ortlet-full, "
-        f"or run this on a machine that has it: ortlet convert {quote(path or 'model.onnx')}"
-    )
-
-
-def _spill(data: bytes) -> ModelBytes:
-    """Moves a model to a file without a name, so that its weights can leave memory once they are packed."""
-    import tempfile
-
-    if not KEEPS_FILES_OPEN:
-        return data
-    try:
-        with tempfile.TemporaryFile() as file:
-            file.write(data)
-            file.flush()
-            return ModelFile(file.fileno(), "the converted model")
-    except OSError:  # devices often have a read-only or full file system
-        return data
-
-
-def _disabled_optimizers(options: SessionOptions) -> frozenset[str]:
-    listed = options._entries.get("optimization.disable_specified_optimizers", "")
-    names = listed.replace(";", " ").replace(",", " ").split()
-    if options._is_on("session.disable_quant_qdq"):
-        names.append("QDQSelectorActionTransformer")
-    return options._disabled_optimizers.union(names)
+    return convert(path, data, options, leaves_unfused)
 
 
 def _correct(graph: Graph) -> None:

@@ -30,13 +30,13 @@ class NodeArg:
 
 
 class ModelMetadata:
-    """The model's description of itself. `graph_name` is empty, because the ORT format has no place for it."""
+    """The model's description of itself. The ORT files that onnxruntime writes have no `graph_name`."""
 
     __slots__ = ("producer_name", "graph_name", "domain", "description", "graph_description", "version", "_properties")
 
     def __init__(self, model: Model) -> None:
         self.producer_name = model.producer_name
-        self.graph_name = ""
+        self.graph_name = model.graph_name
         self.domain = model.domain
         self.description = model.doc_string
         self.graph_description = model.graph_doc_string

@@ -6,9 +6,11 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from operator import index
 from typing import Any, TypeAlias
 
 from ortlet._core import Flag
+from ortlet.api import shared_settings
 from ortlet.api.value import OrtValue
 from ortlet.errors import InvalidCall, Unsupported
 from ortlet.runtime.settings import Settings
@@ -21,6 +23,7 @@ SHRINK_ARENA = "memory.enable_memory_arena_shrinkage"
 MEMORY_LIMIT = "session.memory_limit"
 UNOPTIMIZED = "session.model_is_unoptimized"
 VERIFY_WEIGHTS = "session.verify_weights"
+EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
 _SWITCH = ("0", "1")
 # The values that each key may take; None allows any. Setting a key that is not here draws a warning.
 _SESSION_KEYS: dict[str, tuple[str, ...] | None] = {
@@ -34,7 +37,9 @@ _SESSION_KEYS: dict[str, tuple[str, ...] | None] = {
     MEMORY_LIMIT: None,
     UNOPTIMIZED: _SWITCH,
     "session.nchwc_block_size": ("8", "16"),
+    EXTERNAL_FOLDER: None,
     "session.save_model_format": ("ORT", "ONNX"),
+    "session.use_env_allocators": _SWITCH,
     "session.use_memory_mapped_ort_model": _SWITCH,
     "session.use_ort_model_bytes_directly": _SWITCH,
     "session.use_ort_model_bytes_for_initializers": _SWITCH,
@@ -121,6 +126,7 @@ class SessionOptions(_Options):
         "enable_profiling",
         "_initializers",
         "_external_initializers",
+        "_external_files",
         "_custom_operators",
         "_disabled_optimizers",
         "_sizes_by_name",
@@ -142,6 +148,7 @@ class SessionOptions(_Options):
         self.enable_profiling = False
         self._initializers: dict[str, OrtValue] = {}
         self._external_initializers: dict[str, OrtValue] = {}
+        self._external_files: dict[str, memoryview] = {}
         self._custom_operators: CustomOperators = {}
         self._disabled_optimizers: frozenset[str] = frozenset()  # by the session's own argument
         self._sizes_by_name: dict[str, int] = {}
@@ -172,6 +179,18 @@ class SessionOptions(_Options):
         for name, value in zip(names, values):
             _add_tensor(self._external_initializers, name, value)
 
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        """Gives an ONNX model the contents of all its files of external data, by the names that it has for them."""
+        if not len(names) == len(buffers) == len(lengths):
+            raise InvalidCall(f"there are {len(names)} names for {len(buffers)} buffers and {len(lengths)} lengths")
+        for name, buffer, length in zip(names, buffers, lengths):
+            content = memoryview(buffer).cast("B")
+            if not 0 <= length <= len(content):
+                raise InvalidCall(f"the buffer of {name!r} has {len(content)} bytes, not {length}")
+            self._external_files[os.path.normpath(name)] = content[:length]
+
     def add_custom_op(self, domain: str, op_type: str, function: Callable[..., Any]) -> None:
         """Runs such nodes as `function(*arrays, **attributes)`, which returns an array or a tuple of them."""
         if not callable(function):
@@ -192,14 +211,35 @@ class SessionOptions(_Options):
         for name, kind in ("graph_optimization_level", GraphOptimizationLevel), ("execution_mode", ExecutionMode):
             if (choice := getattr(self, name)) not in list(kind):
                 raise TypeError(f"{name} must be one of ortlet.{kind.__name__}, not {choice!r}")
+        shares = self._is_on("session.use_env_allocators")
+        limit = self._entries.get(MEMORY_LIMIT) or (shares and shared_settings.memory_limit) or None
         return Settings(
-            keep_memory=bool(self.enable_cpu_mem_arena),
+            keep_memory=shared_settings.keep_memory if shares else bool(self.enable_cpu_mem_arena),
             one_block=bool(self.enable_mem_pattern),
             reuse_memory=bool(self.enable_mem_reuse),
             prepack=not self._is_on("session.disable_prepacking"),
             parallel=self.execution_mode == ExecutionMode.ORT_PARALLEL,
-            memory_limit=min(int(self._entries[MEMORY_LIMIT]), 2**63 - 1) if MEMORY_LIMIT in self._entries else None,
+            memory_limit=None if limit is None else min(int(limit), 2**63 - 1),
         )
+
+    def _threads(self) -> int:
+        return index(self.intra_op_num_threads) or (0 if self.use_per_session_threads else shared_settings.threads)
+
+    def _reads_whole(self) -> bool:
+        return not self._is_on("session.use_memory_mapped_ort_model", default=True)
+
+    def _all_disabled_optimizers(self) -> frozenset[str]:
+        listed = self._entries.get("optimization.disable_specified_optimizers", "")
+        names = listed.replace(";", " ").replace(",", " ").split()
+        if self._is_on("session.disable_quant_qdq"):
+            names.append("QDQSelectorActionTransformer")
+        return self._disabled_optimizers.union(names)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """Options that a stored pickle lacks keep their defaults."""
+        SessionOptions.__init__(self)
+        for name, value in state[1].items():
+            setattr(self, name, value)
 
     def _is_on(self, key: str, default: bool = False) -> bool:
         return self._entries[key] == "1" if key in self._entries else default

@@ -12,7 +12,15 @@ from ortlet.errors import Unsupported
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
-Plugin: TypeAlias = Literal["convert", "convert_to_bytes", "with_external_data", "read_test_cases", "add_commands"]
+Plugin: TypeAlias = Literal[
+    "convert",
+    "convert_to_bytes",
+    "convert_with_dependencies",
+    "backend",
+    "with_external_data",
+    "read_test_cases",
+    "add_commands",
+]
 
 
 @cache

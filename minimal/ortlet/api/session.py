@@ -7,7 +7,6 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
-from operator import index
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -31,6 +30,7 @@ from ortlet.runtime.executor import CACHED_RUNNERS, Executor
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
+    from ortlet.api.devices import OrtMemoryInfo
     from ortlet.observe.profiler import Profiler
 
 __all__ = ["InferenceSession", "SessionStats"]
@@ -77,6 +77,8 @@ class InferenceSession:
     A session works after `fork`, and its pickle holds the model itself.
     """
 
+    _model_path: str | None = None
+
     def __init__(
         self,
         path_or_bytes: Source,
@@ -94,6 +96,8 @@ class InferenceSession:
             warnings.warn(f"InferenceSession's argument {keyword!r} has no effect", stacklevel=2)
         options = SessionOptions() if sess_options is None else sess_options.__copy__()
         options._disabled_optimizers = options._disabled_optimizers.union(disabled_optimizers or ())
+        # Applications read onnxruntime's private attribute, to find the files beside a model.
+        self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
         self._start(path_or_bytes, options, choose_providers(providers, provider_options))
 
     def _start(self, source: Source | StoredModel, options: SessionOptions, providers: dict[str, Choice]) -> None:
@@ -115,7 +119,7 @@ class InferenceSession:
         options, log, profiler, start = self._options, self._log, self._profiler, perf_counter()
         # Users of XNNPACK are told to give their threads to that provider, and one to the session.
         threads = int(providers[XNNPACK].options.get(THREADS, 0)) if XNNPACK in providers else 0
-        threads = max(threads or index(options.intra_op_num_threads), 0)
+        threads = max(threads or options._threads(), 0)
         event = "model_loading_uri" if isinstance(source, str | os.PathLike) else "model_loading_array"
         try:
             with CollectorPause():
@@ -141,7 +145,7 @@ class InferenceSession:
         """The model in the ORT format, how to load it, and whatever a subclass has added."""
         state = {name: value for name, value in vars(self).items() if name not in _MADE_BY_LOADING}
         state["_options"] = options = self.get_session_options()
-        options.optimized_model_filepath, options._external_initializers = "", {}
+        options.optimized_model_filepath, options._external_initializers, options._external_files = "", {}, {}
         return state | {"_model": bytes(self._loaded.stored.data)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -254,6 +258,16 @@ class InferenceSession:
 
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(self._loaded.model)
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        from ortlet.api.devices import CPU_MEMORY
+
+        return [CPU_MEMORY] * len(self.get_inputs())
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        from ortlet.api.devices import CPU_MEMORY
+
+        return [CPU_MEMORY] * len(self._outputs)
 
     # The session
 

@@ -15,6 +15,8 @@ from ortlet.interop import arrays
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ortlet.api.sparse import SparseTensor
+
 __all__ = ["OrtValue"]
 
 _DLPACK_CPU = (1, 0)
@@ -26,12 +28,13 @@ class OrtValue(BufferExporter):
     Values come from the class methods and from runs. An element type is an ONNX number or a NumPy type.
     """
 
-    __slots__ = ("_declared",)
+    __slots__ = ("_declared", "_sparse")
 
     def __init__(self, data: arrays.Data, declared: ValueType | None = None) -> None:
         if not isinstance(data, Tensor | tuple):
             raise TypeError("use OrtValue.ortvalue_from_numpy or another class method to make an OrtValue")
         self._data = data
+        self._sparse: SparseTensor | None = None  # what the data was made from
         self._declared = declared  # the contents of a sequence or a map do not always tell its type
 
     @classmethod
@@ -57,26 +60,32 @@ class OrtValue(BufferExporter):
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
-        """Shares the memory of an object that has `__dlpack__`. One that is not contiguous is copied."""
-        if not hasattr(data, "__dlpack__"):
-            raise InvalidCall(f"{type(data).__name__} has no __dlpack__ method")
-        try:
-            capsule = data.__dlpack__(max_version=(1, 0))
-        except TypeError:  # the protocol's way to find a producer from before version 1
-            capsule = data.__dlpack__()
-        tensor = tensor_from_dlpack(capsule)
+        """Shares the memory of a DLPack capsule, or of what has `__dlpack__`. What is not contiguous is copied."""
+        tensor = tensor_from_dlpack(data if type(data).__name__ == "PyCapsule" else _capsule_of(data))
         if not tensor.is_contiguous:
             tensor = Tensor.from_buffer(tensor.dtype, tensor.shape, bytearray(tensor.tobytes()))
         return cls(tensor)
 
+    @classmethod
+    def ort_value_from_sparse_tensor(cls, sparse_tensor: SparseTensor) -> OrtValue:
+        """An input that has the tensor's elements as they are now."""
+        value = cls(sparse_tensor._dense())
+        value._sparse = sparse_tensor
+        return value
+
+    def as_sparse_tensor(self) -> SparseTensor:
+        if self._sparse is None:
+            raise InvalidCall(f"this value is a {self.data_type()}, not a sparse tensor")
+        return self._sparse
+
     def is_tensor(self) -> bool:
-        return isinstance(self._data, Tensor) and self._data.dtype is not DType.OBJECT
+        return isinstance(self._data, Tensor) and self._data.dtype is not DType.OBJECT and self._sparse is None
 
     def is_tensor_sequence(self) -> bool:
         return isinstance(self._data, tuple)
 
     def is_sparse_tensor(self) -> bool:
-        return False
+        return self._sparse is not None
 
     def has_value(self) -> bool:
         return True
@@ -86,6 +95,8 @@ class OrtValue(BufferExporter):
 
     def data_type(self) -> str:
         """The type in ONNX's notation, such as "tensor(float)"."""
+        if self._sparse is not None:
+            return self._sparse.data_type()
         return f"tensor({self._tensor().dtype})" if self.is_tensor() else str(self._declared)
 
     def element_type(self) -> int:
@@ -148,6 +159,15 @@ class OrtValue(BufferExporter):
         if not isinstance(self._data, Tensor) or self._data.dtype is DType.OBJECT:
             raise InvalidCall(f"this value is a {self._declared}, not a tensor; tolist() gives its contents")
         return self._data
+
+
+def _capsule_of(data: Any) -> object:
+    if not hasattr(data, "__dlpack__"):
+        raise InvalidCall(f"{type(data).__name__} has no __dlpack__ method")
+    try:
+        return data.__dlpack__(max_version=(1, 0))
+    except TypeError:  # the protocol's way to find a producer from before version 1
+        return data.__dlpack__()
 
 
 def _unpickle(dtype: DType, shape: tuple[int, ...], contents: Any) -> OrtValue:

@@ -68,6 +68,7 @@ def read_model(
     model.model_version = table.scalar(schema.Model.MODEL_VERSION, INT64)
     model.doc_string = table.string(schema.Model.DOC_STRING)
     model.graph_doc_string = table.string(schema.Model.GRAPH_DOC_STRING)
+    model.graph_name = table.string(schema.Model.GRAPH_NAME)
     model.metadata = {
         entry.string(schema.MetadataEntry.KEY): entry.string(schema.MetadataEntry.VALUE)
         for entry in table.tables(schema.Model.METADATA)

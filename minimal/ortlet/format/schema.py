@@ -17,6 +17,7 @@ class Session:  # the root
 class Model:
     IR_VERSION, OPSETS, PRODUCER_NAME, PRODUCER_VERSION, DOMAIN, MODEL_VERSION = range(6)
     DOC_STRING, GRAPH, GRAPH_DOC_STRING, METADATA = range(6, 10)
+    GRAPH_NAME = 40  # ortlet's own. Readers skip slots that they do not know, and onnxruntime's are far below it
 
 
 class Opset:

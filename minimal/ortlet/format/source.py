@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING, TypeAlias
 
 from ortlet._core import take_memory
-from ortlet.errors import NoSuchFile
+from ortlet.errors import InvalidProtobuf, NoSuchFile, Unsupported
 from ortlet.format.model_file import KEEPS_FILES_OPEN, ModelFile, unreadable
 
 if TYPE_CHECKING:
@@ -49,6 +49,20 @@ def open_model(source: str | os.PathLike[str] | Buffer, *, whole: bool = False, 
         if os.path.isdir(path):  # noqa: PTH112
             raise NoSuchFile(f"{path!r} is a folder, not a model file") from None
         raise unreadable(path, error) from error
+
+
+def refusal(path: str | None, data: ModelBytes) -> Exception:
+    """Why ortlet alone cannot load what is not in the ORT format."""
+    import shlex
+
+    subject = "the data" if path is None else repr(path)
+    if bytes(data[:1]) != IR_VERSION_TAG:
+        return InvalidProtobuf(f"{subject} is not a model: {describe_non_model(data)}")
+    quote = '"{}"'.format if os.name == "nt" else shlex.quote  # cmd knows no single quotes
+    return Unsupported(
+        f"{subject} is an ONNX model, and ortlet alone reads only the ORT format. Install ortlet-full, "
+        f"or run this on a machine that has it: ortlet convert {quote(path or 'model.onnx')}"
+    )
 
 
 def describe_non_model(data: ModelBytes) -> str:

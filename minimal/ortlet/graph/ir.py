@@ -273,6 +273,7 @@ class Model:
         "model_version",
         "doc_string",
         "graph_doc_string",
+        "graph_name",
         "metadata",
         "format_version",
         "provenance",
@@ -283,6 +284,7 @@ class Model:
         self.opsets = opsets  # by domain; the default one is ""
         self.ir_version = 0
         self.producer_name = self.producer_version = self.domain = self.doc_string = self.graph_doc_string = ""
+        self.graph_name = ""
         self.model_version = 0
         self.metadata: dict[str, str] = {}
         self.format_version = 0  # of the ORT file that it was read from, if any

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ortlet.base.configuration import CONTROL_FLOW, OPERATORS, REDUCED_TYPES, VERSION
-from ortlet.errors import InvalidGraph, Unsupported
+from ortlet.errors import InvalidGraph, UnknownOperator, Unsupported
 from ortlet.plan.prepared import Prepared
 
 if TYPE_CHECKING:
@@ -76,14 +76,14 @@ def require_supported(graph: Graph) -> None:
     if REDUCED_TYPES:
         _require_kept(graph, missing)
     if missing:
-        raise Unsupported(f"the model needs operators that ortlet does not have: {', '.join(missing)}")
+        raise UnknownOperator(f"the model needs operators that ortlet does not have: {', '.join(missing)}")
 
 
 def _require_kept(graph: Graph, operators: list[str]) -> None:
     nodes = [node for inner in graph.walk() for node in inner.nodes]
     types = {getattr(value.type, "dtype", None) for node in nodes for value in (*node.inputs, *node.outputs) if value}
     if missing := operators + sorted(f"the type {dtype}" for dtype in types if dtype and dtype not in REDUCED_TYPES):
-        raise Unsupported(
+        raise UnknownOperator(
             f"ortlet {VERSION} is a reduced build, and lacks what the model needs: {', '.join(missing)}. "
             "For a wheel with that too, run `ortlet build MODEL required_operators.config -o DIR` "
             f"where ortlet-full is installed; this build's config is in {sys.modules['ortlet'].__path__[0]}"

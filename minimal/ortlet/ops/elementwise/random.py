@@ -8,13 +8,13 @@ is prepared, so it outlasts plans. Each set of requested outputs prepares the no
 from __future__ import annotations
 
 import math
-import os
 import struct
 from collections.abc import Sequence
 from functools import partial
 
 from ortlet._core import RandomStep, RandomStream, Tensor
 from ortlet.base.dtype import BOOL, DOUBLE, FLOAT, INT32, DType
+from ortlet.base.seeding import next_seed
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.cumulative import accumulate
 from ortlet.lowering.precision import real
@@ -33,7 +33,7 @@ def _draw(plan: Plan, dtype: DType, shape: Sequence[int], stream: RandomStream) 
 
 
 def _stream(seed: float | None) -> RandomStream:
-    return RandomStream(int.from_bytes(os.urandom(8)) if seed is None else int.from_bytes(struct.pack(">d", seed)))
+    return RandomStream(next_seed() if seed is None else int.from_bytes(struct.pack(">d", seed)))
 
 
 def _like(generate: Lowering, dtype: int) -> Lowering:
