@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
@@ -120,11 +119,12 @@ class PythonSources:
             self._keep(module, self._load(module).binders.get(name, ()))
 
     def _follow(self, statement: Statement) -> None:
-        module, is_late = self._kept[statement], not isinstance(statement.node, ast.ImportFrom)
-        imports = [(source, name) for source, name in statement.imports if not (is_late and source in self._absent)]
+        module = self._kept[statement]
+        imports = [pair for pair in statement.imports if statement.is_import or pair[0] not in self._absent]
         for name in statement.names:
             self._need(module, name)
-            imports += [pair for binder in self._modules[module].binders.get(name, ()) for pair in binder.imports]
+            binders = self._modules[module].binders.get(name, ())
+            imports += [pair for binder in binders if binder.is_import for pair in binder.imports]
         for named in statement.strings & self._paths.keys():  # as for import_module
             imports += [(named, name) for name in {"", *self._parse(named).binders}]
         for source, name in imports:

@@ -23,12 +23,13 @@ class Statement:
             part for inner in nodes if isinstance(inner, ast.JoinedStr) for part in inner.values[:1]
         )
         self.imports = [pair for inner in nodes for pair in _imports(inner)]
+        self.is_import = isinstance(node, ast.Import | ast.ImportFrom)
         self.binds = _bound_names(node)
         # What runs when the module is imported, if that may do more than bind a name: a decorator's call, or a loop.
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             self.effects: list[ast.AST] = [call for call in node.decorator_list if isinstance(call, ast.Call)]
         else:
-            self.effects = [] if isinstance(node, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom) else [node]
+            self.effects = [] if self.is_import or isinstance(node, ast.Assign | ast.AnnAssign) else [node]
         self.registers = _strings(inner for effect in self.effects for inner in ast.walk(effect))
 
 

@@ -1,6 +1,9 @@
 """What is kept of the Python is whole: it imports, and has every name that its code can reach."""
 
 from tests.api.processes import python
+from tests.full.reduce.project import CATALOG, MANIFEST, PACKAGE
+
+from ortlet_full.reduce.python_sources import PythonSources
 
 CHECKER = """
     import builtins, dis, importlib, shutil, sys
@@ -16,6 +19,14 @@ CHECKER = """
         for missing in set(global_names(code)) - {*assigned, *vars(module), *vars(builtins)}:
             print(label, "lacks", module.__name__, missing)
 """
+
+
+def test_modules_on_demand_stay_only_with_their_operators():
+    def kept(operator):
+        return PythonSources(PACKAGE, MANIFEST, CATALOG, {operator}).excerpts().keys()
+
+    assert not kept("MaxPool") & MANIFEST.on_demand.keys()
+    assert "ortlet.runtime.loops" in kept("Loop")
 
 
 def test_each_operator_alone_has_all_its_versions(tmp_path):
