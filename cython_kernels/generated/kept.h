@@ -28,6 +28,9 @@
 #define WITH_KERNELS_reduce_product(...) __VA_ARGS__
 #define WITH_KERNELS_reduce_sum(...) __VA_ARGS__
 #define WITH_KERNELS_resize(...) __VA_ARGS__
+#define WITH_KERNELS_sliding_3(...) __VA_ARGS__
+#define WITH_KERNELS_sliding_5(...) __VA_ARGS__
+#define WITH_KERNELS_sliding_7(...) __VA_ARGS__
 #define WITH_KERNELS_softmax(...) __VA_ARGS__
 #define WITH_KERNELS_support_vectors(...) __VA_ARGS__
 #define WITH_KERNELS_trees(...) __VA_ARGS__

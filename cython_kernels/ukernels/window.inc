@@ -202,7 +202,9 @@ static void sliding_5_by_1(const struct ortlet_window *p) { slide_rows(p, 5, 1);
 static void sliding_5_by_2(const struct ortlet_window *p) { slide_rows(p, 5, 2); }
 static void sliding_7_by_1(const struct ortlet_window *p) { slide_rows(p, 7, 1); }
 
-#define SLIDING_KERNELS {sliding_3_by_1, sliding_3_by_2, sliding_5_by_1, sliding_5_by_2, sliding_7_by_1}
+#define SLIDING_KERNELS                                                                               \
+  {KEPT(sliding_3, sliding_3_by_1), KEPT(sliding_3, sliding_3_by_2), KEPT(sliding_5, sliding_5_by_1), \
+   KEPT(sliding_5, sliding_5_by_2), KEPT(sliding_7, sliding_7_by_1)}
 #define WINDOW_KERNELS                                                                                           \
   {KEPT(window_maximum, window_maximum), KEPT(window_sum, window_sum), KEPT(window_depthwise, window_depthwise), \
-   WITH_KERNELS_window_depthwise(SLIDING_KERNELS)}
+   SLIDING_KERNELS}

@@ -33,10 +33,11 @@ cdef class WindowStep(Step):
         if job == "depthwise":
             require(w is not None and is_dense(w, FLOAT, 3)
                     and w.shape == (divide_up(window.channels, lanes), taps, lanes), self, "weights packed by vectors")
-            self.kernel = kernels.window.depthwise
             if (window.across.size in (3, 5, 7) and window.across.stride <= (1 if window.across.size == 7 else 2)
                     and window.across.dilation == window.down.dilation == 1):
                 self.kernel = kernels.window.sliding[window.across.size + window.across.stride - 4]
+            if self.kernel == NULL:  # a reduced build has only the widths of its models
+                self.kernel = kernels.window.depthwise
         else:
             require(w is None and job in ("maximum", "sum"), self, "a job that it knows")
             self.kernel = kernels.window.sum if job == "sum" else kernels.window.maximum

@@ -1,6 +1,6 @@
 """onnxruntime's `required_operators.config`: what a reduced build must keep in order to run some models.
 
-The format cannot name fusions, or the types of most operators, so two kinds of comment add them.
+The format cannot name fusions, the types of most operators or the widths of depthwise kernels, so comments add them.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from ortlet_full.reduce.catalog import Catalog, ReductionError, require_known
 
 DEFAULT_DOMAIN = "ai.onnx"
 _ALL_OPERATORS = "!no_ops_specified_means_all_ops_are_required"
-_COMMENT = re.compile(r"#\s*ortlet\s+(types|optimizers)\s*:(.*)", re.IGNORECASE)
+_COMMENT = re.compile(r"#\s*ortlet\s+(types|optimizers|widths)\s*:(.*)", re.IGNORECASE)
 _ALIASES = {"mlfloat16": "float16", "std::string": "string"}
 
 ArgumentType: TypeAlias = tuple[str, int, str]  # "inputs" or "outputs", a position, and a type as C++ spells it
@@ -41,6 +41,7 @@ class Requirements:
         self.all_operators = False
         self.types: set[str] | None = set()
         self.optimizers: set[str] | None = set()
+        self.widths: set[str] | None = set()  # of depthwise convolutions' kernels
 
     def __bool__(self) -> bool:
         return self.all_operators or bool(self.operators)
@@ -53,6 +54,7 @@ class Requirements:
             self.add_operator(operator, arguments)
         self.all_operators |= other.all_operators
         self.types, self.optimizers = _union(self.types, other.types), _union(self.optimizers, other.optimizers)
+        self.widths = _union(self.widths, other.widths)
 
     def to_config(self, *, with_types: bool) -> str:
         lines = ["# The operators that some models need, as domain;version;operators"]
@@ -62,7 +64,8 @@ class Requirements:
             for (domain, version), group in groupby(sorted(self.operators), key=lambda operator: operator[:2]):
                 entries = [op.name + _to_json(self.operators[op] if with_types else None) for op in group]
                 lines.append(f"{domain};{version};{','.join(entries)}")
-        for kind, names in ("types", self.types if with_types else None), ("optimizers", self.optimizers):
+        details = {"types": self.types, "widths": self.widths} if with_types else {}
+        for kind, names in (details | {"optimizers": self.optimizers}).items():
             if names is not None:
                 lines.append(f"# ortlet {kind}: {','.join(sorted(names))}".rstrip())
         return "\n".join(lines) + "\n"
@@ -83,7 +86,7 @@ def read_config(path: Path, catalog: Catalog) -> Requirements:
     if not required and not listed:  # as a failed export leaves, of a config or of a model
         raise ReductionError(f"{path} is empty: it is neither a model nor a config that lists operators")
     required.all_operators &= not required.operators
-    required.optimizers = listed.get("optimizers")
+    required.optimizers, required.widths = listed.get("optimizers"), listed.get("widths")
     if "types" not in listed and (required.all_operators or None in required.operators.values()):
         required.types = None
     else:
@@ -98,6 +101,10 @@ def _read_line(line: str, required: Requirements, listed: dict[str, set[str]], c
     if comment and comment[1].lower() == "optimizers":
         names = {require_known(name, catalog.optimizers, "optimizer") for name in _items(comment[2])}
         listed.setdefault("optimizers", set()).update(names)
+    elif comment and comment[1].lower() == "widths":
+        if not all(re.fullmatch(r"[1-9][0-9]{0,8}", width) for width in _items(comment[2])):
+            raise ReductionError(f"expected widths such as 3,5, but found {comment[2].strip()!r}")
+        listed.setdefault("widths", set()).update(_items(comment[2]))
     elif comment or (len(fields) == 2 and fields[0].lower() == "!globally_allowed_types"):
         names = {_type_name(name, catalog) for name in _items(comment[2] if comment else fields[1])}
         listed.setdefault("types", set()).update(names)

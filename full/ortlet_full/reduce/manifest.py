@@ -31,6 +31,7 @@ class Part:
 class KernelFamily(NamedTuple):
     members: Sequence[str] = ()
     sources: Sequence[str] = ()
+    width: str = ""  # if it only speeds up depthwise convolutions that are this wide
 
 
 class InstructionSet(NamedTuple):

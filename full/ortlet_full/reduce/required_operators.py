@@ -53,8 +53,19 @@ class RequiredOperators(Requirements):
                 self.add_operator(operator, None)
             else:
                 self.add_operator(operator, {(side, position, name)})
+        if "Conv" in node.op:
+            self._add_width(node)
         for value in filter(None, (*node.inputs, *node.outputs)):
             self._add_type(value.type if value.tensor is None else TensorType(value.tensor.dtype, None))
+
+    def _add_width(self, convolution: Node) -> None:
+        weights = convolution.input(1) if convolution.op in ("Conv", "FusedConv") else None
+        declared = weights and (weights.type if weights.tensor is None else weights.tensor)
+        match getattr(declared, "shape", None):
+            case [_, int(channels), *_, int(width)] if self.widths is not None and width > 0:
+                self.widths |= {str(width)} if channels == 1 else set()
+            case _:
+                self.widths = None
 
     def _add_type(self, declared: ValueType | None) -> None:
         if declared is None or self.types is None:

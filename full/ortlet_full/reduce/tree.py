@@ -29,6 +29,8 @@ def reduce_sources(source: Path, destination: Path, configs: Iterable[Path], isa
     optimizers = set(catalog.optimizers) if required.optimizers is None else required.optimizers
     types = set(catalog.types) if required.types is None else required.types
     python, kept = select(source / PACKAGE, manifest, catalog, operators, optimizers, types, features)
+    if required.widths is not None:
+        kept.kernels = {name for name in kept.kernels if manifest.kernels[name].width in {"", *required.widths}}
 
     shutil.rmtree(destination, ignore_errors=True)
     shutil.copytree(source / KERNELS, destination / KERNELS)
@@ -77,7 +79,8 @@ def _read_requirements(configs: list[Path], catalog: Catalog) -> Requirements:
     for path in configs:
         required.update(read_config(path, catalog))
     if not configs:
-        required.all_operators, required.types, required.optimizers = True, None, None
+        required.all_operators = True
+        required.types = required.optimizers = required.widths = None
     if not required:
         raise ReductionError("the config lists no operators")
     return required

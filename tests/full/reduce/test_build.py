@@ -17,6 +17,7 @@ from tests.distributions import ROOT, Environment, run
 from tests.ops.harness import Constant, Loaded, floats, make_model, on_onnxruntime
 
 import ortlet_full
+from ortlet import InferenceSession
 from ortlet_full.reduce.generated import CONFIGURATION
 from ortlet_full.reduce.tree import reduce_sources
 from ortlet_full.targets import project_source
@@ -73,6 +74,16 @@ def test_it_runs_shapes_that_pick_other_algorithms(built, tmp_path):
         np.savez(tmp_path / f"{index}" / "case.npz", **{"in:x0": feeds["x0"], "out:y0": expected})
     assert steps >= {"Winograd", "WinogradLine", "Window", "Gemm"}
     assert "5 passed" in built.device.run("ortlet", "test", "--atol", "1e-3", tmp_path)
+
+
+@pytest.mark.parametrize(("width", "stride"), [(5, 1), (5, 2), (7, 1)])
+def test_a_depthwise_kernel_of_another_width_gives_the_same_bits(built, tmp_path, width, stride):
+    inputs = [floats(1, 35, 17, 19), Constant(floats(35, 1, width, width)), Constant(floats(35))]
+    model, feeds = make_model("Conv", inputs, group=35, strides=[stride] * 2, pads=[2] * 4)
+    ortlet_full.convert(model, tmp_path / "model.ort")
+    (expected,) = InferenceSession(tmp_path / "model.ort").run(None, feeds)
+    np.savez(tmp_path / "case.npz", **{"in:x0": feeds["x0"], "out:y0": expected})
+    assert "1 passed" in built.device.run("ortlet", "test", "--atol", "0", "--rtol", "0", tmp_path)
 
 
 @pytest.mark.parametrize(("case", "missing"), [("lstm_gru", "LSTM (version"), ("fp16", "the type float16")])

@@ -5,10 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 from tests import corpus
+from tests.distributions import ROOT
+from tests.ops.harness import Constant, floats, make_model
 
 from ortlet_full.reduce.config import read_config
+from ortlet_full.reduce.generated import DEFINES
+from ortlet_full.reduce.tree import reduce_sources
 
 CLEAN = """\
 # Generated from models
@@ -87,6 +92,7 @@ def test_a_config_that_names_no_optimizers_keeps_them_all(ortlet):
         ('ai.onnx;13;Add{"inputs": {"0": ["float"]}', "not valid JSON"),
         ('ai.onnx;13;Add{"inputs": {"0": "float"}}', "expected types"),
         ('ai.onnx;13;Add{"inputs": {"0": ["flaot"]}}', "did you mean 'float'?"),
+        ("# ortlet widths: 3x3", "expected widths such as 3,5"),
         ("# ortlet optimizers: ConvActivation", "did you mean 'ConvActivationFusion'?"),
     ],
 )
@@ -108,6 +114,30 @@ def test_a_model_needs_its_operators_before_and_after_replay_and_in_subgraphs(or
     text = "\n".join(ortlet.lines("config", corpus.CASES["subgraph_records"].file("runtime").path))
     assert all(word in text for word in ["If", ";Conv", "Relu", "FusedConv", "optimizers: ConvActivationFusion"])
     assert "{" not in text and "types" not in text
+
+
+@pytest.mark.parametrize(
+    ("op", "weights", "widths"),
+    [
+        ("Conv", Constant(floats(4, 1, 3, 5)), ["# ortlet widths: 5"]),
+        ("Conv", floats(4, 1, 3, 7), []),  # an input of any shape
+        ("Conv", Constant(floats(4, 4, 5, 5)), ["# ortlet widths:"]),
+        ("ConvTranspose", Constant(floats(4, 1, 5, 5)), []),
+    ],
+)
+def test_the_widths_of_depthwise_kernels_are_listed_if_they_are_certain(ortlet, op, weights, widths):
+    group = 4 // getattr(weights, "array", weights).shape[1]
+    onnx.save(make_model(op, [floats(1, 4, 8, 8), weights], group=group)[0], "model.onnx")
+    assert [line for line in ortlet.lines("config", "--types", "model.onnx") if "widths" in line] == widths
+    assert "widths" not in "".join(ortlet.lines("config", "--types", "model.onnx", *write("ai.onnx;11;Conv")))
+
+
+@pytest.mark.parametrize(("comment", "kept"), [("", "357"), ("# ortlet widths: 3, 9", "3"), ("# ortlet widths:", "")])
+def test_a_build_keeps_the_fast_kernels_of_the_listed_widths(tmp_path, comment, kept):
+    (tmp_path / "my.config").write_text(f"ai.onnx;11;Conv\n{comment}")
+    reduce_sources(ROOT, tmp_path / "reduced", [tmp_path / "my.config"])
+    defines = (tmp_path / "reduced" / DEFINES).read_text()
+    assert "".join(width for width in "357" if f"sliding_{width}(...) __VA_ARGS__" in defines) == kept
 
 
 def test_a_folder_is_the_union_of_its_models(ortlet):

@@ -8,11 +8,12 @@ from pkgutil import resolve_name
 
 import pytest
 from tests.distributions import ROOT, run
-from tests.full.reduce.project import CATALOG, KERNELS, MANIFEST, kept_for
+from tests.full.reduce.project import CATALOG, KERNELS, MANIFEST, PACKAGE, kept_for
 
 from ortlet import _core
 from ortlet.base.dtype import DType
 from ortlet.plan.builder import Plan
+from ortlet_full.reduce import tree
 from ortlet_full.reduce.manifest import Part
 
 OPTIONAL = {source: name for name, step in MANIFEST.steps.items() for source in step.sources}
@@ -114,6 +115,13 @@ def test_a_convolution_keeps_every_algorithm_and_nothing_else():
     assert not kept.steps & {"softmax", "recurrent", "integer_gemm", "gather", "probe"}
     assert not kept.kernels & {"softmax", "integer_gemm", "window_maximum"}
     assert "clamp" in kept.functions and not kept.functions & {"erf", "acos"}
+
+
+def test_only_convolutions_use_the_kernels_that_are_chosen_by_their_widths():
+    """Widths are taken from the nodes with Conv in their names. The blocked operators come only all together."""
+    others = {name for name in CATALOG.operators if "Conv" not in name and ".nchwc." not in name}
+    assert "sliding_5" in kept_for("Conv").kernels
+    assert "sliding_5" not in tree.select(PACKAGE, MANIFEST, CATALOG, others, types=CATALOG.types.keys())[1].kernels
 
 
 def test_an_operator_does_not_bring_in_its_neighbours():
