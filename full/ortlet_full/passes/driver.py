@@ -83,7 +83,8 @@ class _Optimizer:
                 self.changes[pattern.optimizer] += 1
                 if [new.op for new in match.replacement.nodes] != [node.op]:
                     return
-                (node,) = match.replacement.nodes
+                (copy,) = match.replacement.nodes
+                node, self.evidence[copy] = copy, self.evidence.pop(node)
                 self._learn(node)
 
     def _learn(self, node: Node) -> None:
