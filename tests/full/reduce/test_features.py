@@ -26,6 +26,11 @@ USES = {
     "inspect": ["-m", "ortlet", "inspect", MODEL],
     "test": ["-m", "ortlet", "test", MODEL.parent],
     "dumps": "options.add_session_config_entry('debug.dump_nodes', '*'); ortlet.InferenceSession(model, options)",
+    "initializers": """
+        options.add_session_config_entry("session.model_is_unoptimized", "1")
+        options.add_initializer("absent", ortlet.OrtValue.ortvalue_from_shape_and_type([1], 1))
+        ortlet.InferenceSession(model, options)
+    """,
     "io-binding": "ortlet.InferenceSession(model).io_binding().clear_binding_inputs()",
     "profiling": "options.enable_profiling = True; ortlet.InferenceSession(model, options).end_profiling()",
     "providers": """
