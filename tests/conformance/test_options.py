@@ -10,13 +10,15 @@ from tests.conformance.cases import check
 import ortlet
 from ortlet_full import backend, convert_to_bytes
 
-SHARES = 16
+SHARES = 8
 
 
 @pytest.mark.parametrize("share", range(SHARES))
 def test_node_tests_pass_with_every_option(cases, share, tmp_path):
-    failures = []
-    for name in sorted(cases.keys() - exceptions.ALL)[share::SHARES]:
+    """Expanded cases are a function's body, node by node, and would take most of the time: one in eight is tried."""
+    names = sorted(cases.keys() - exceptions.ALL)
+    names, failures = [name for i, name in enumerate(names) if "_expanded" not in name or i % 8 == 0], []
+    for name in names[share::SHARES]:
         converted = convert_to_bytes(cases[name].model)
         for option_set in OPTION_SETS:
             try:

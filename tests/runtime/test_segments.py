@@ -165,6 +165,17 @@ def test_an_error_in_a_callback_names_its_node(define, raised, reported, folded)
         graph(x=floats(2))
 
 
+def test_a_read_that_is_skipped_the_second_time_is_not_taken_for_the_next(define):
+    @define
+    def Twice(plan, x, n):
+        if not n.is_concrete:
+            (n,) = plan.materialize(n)
+        return plan.call(lambda x: [x], x.slice(0, 0, *n.values()))
+
+    graph = Running("(float[] x, int64[] n) => (float[] y) { y = Twice(x, n) }")
+    np.testing.assert_array_equal(graph(x=floats(4), n=np.array([2]))[0], floats(4)[:2])
+
+
 def random_graph(rng):
     """Matrices of 4 x 4 that pass through views, branches and shapes that are only known at run time."""
     names, nodes = ["x", "k"], []

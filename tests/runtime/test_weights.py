@@ -66,21 +66,8 @@ def test_weights_can_be_read_again_after_packing(convolution, given_as):
     assert session.stats().prepacked >= 2
 
 
-def resident_bytes(path):
-    mapping = Path("/proc/self/smaps").read_text().partition(str(path))[2]
-    return int(mapping.partition("Rss:")[2].split()[0]) * 1024
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="asks /proc what is resident")
-def test_packed_weights_do_not_stay_in_memory_twice(convolution):
-    _, path = convolution
-    session = ortlet.InferenceSession(path)
-    session.run(["y"], {"x": floats(1, 256, 1, 1), "k": floats(1)})
-    assert resident_bytes(path) < path.stat().st_size / 4
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="asks /proc what is resident")
-def test_dropped_weights_leave_only_a_little_memory_for_the_next_session(tmp_path):
+def test_weights_are_in_memory_once_and_leave_little_for_the_next_session(tmp_path):
     text = "(float[8, 1024] x) => (float[8, 1024] y) { a = MatMul(x, u) b = MatMul(a, v) y = MatMul(b, w) }"
     weights = {name: np.eye(1024, dtype="f") * factor for name, factor in zip("uvw", (2, 3, 5))}
     ortlet_full.convert(model(text, **weights), tmp_path / "model.ort")
@@ -96,6 +83,6 @@ def test_dropped_weights_leave_only_a_little_memory_for_the_next_session(tmp_pat
             assert (session.run(None, {{"x": numpy.ones((8, 1024), "f")}})[0] == 30).all()
             held = mebibytes()
             del session
-            print(held - before >= 12, mebibytes() - before <= 8)
+            print(12 <= held - before < 20, mebibytes() - before <= 8)
     """
     assert python(script).split() == ["True"] * 6

@@ -29,7 +29,7 @@ def dump_nodes(graph: Graph, patterns: str, folder: str) -> Instrument:
     chosen: set[Node] = set()
     for pattern in filter(None, map(str.strip, patterns.split(","))):
         matches = [node for node in nodes if _matches(node, pattern)]
-        if not matches:
+        if not matches and pattern != "*":  # a graph may have no nodes
             raise InvalidArgument(f"there is nothing to dump for {pattern!r}: no node, operator or value has that name")
         chosen.update(matches)
     files, trace = _Files(Path(folder).absolute()), trace_nodes(graph)

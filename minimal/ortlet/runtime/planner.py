@@ -10,7 +10,7 @@ from ortlet._core import Segment, Tensor
 from ortlet.errors import InvalidGraph, Unsupported
 from ortlet.graph.ir import Value
 from ortlet.graph.types import TensorType
-from ortlet.plan.builder import Callback, Data, Plan, Suspend, map_tensors
+from ortlet.plan.builder import Callback, Data, Plan, Suspend, map_tensors, tensors_in
 from ortlet.runtime.failures import explained
 from ortlet.runtime.program import NOTHING, Instruction, Program
 
@@ -24,6 +24,7 @@ class Suspension(NamedTuple):
     read_index: int
     is_call: bool
     read_registers: list[int]  # for each value being read, the register that holds it, if one does
+    keeps_result: bool  # or else the operator finds its inputs concrete, and may then not ask at all
 
 
 def plan_first(plan: Plan, program: Program, inputs: list[Data]) -> Segment:
@@ -43,7 +44,8 @@ def plan_next(plan: Plan, program: Program, suspension: Suspension, values: list
     else:
         result = tuple(map(_own_copy, values))  # the plan outlives this call, and the caller's inputs may change
         live.update(pair for pair in zip(suspension.read_registers, result) if pair[0] != NOTHING)
-    plan.read_results[suspension.read_index] = result
+    if suspension.keeps_result:
+        plan.read_results[suspension.read_index] = result
     return _plan_from(plan, program, suspension.position, live)
 
 
@@ -113,9 +115,9 @@ def _suspend(plan: Plan, program: Program, position: int, live: dict[int, Data],
     instruction, live = program.instructions[position], dict(sorted(live.items()))
     holders = {id(live.get(register)): register for register in instruction.inputs}
     read_registers = [holders.get(id(value), NOTHING) for value in request.values]
-    state = Suspension(
-        position, live, plan.read_results, request.read_index, request.callback is not None, read_registers
-    )
+    is_call = request.callback is not None
+    keeps_result = is_call or any(id(x) not in holders and not x.is_concrete for x in tensors_in(request.values))
+    state = Suspension(position, live, plan.read_results, request.read_index, is_call, read_registers, keeps_result)
     # Two states are the same if these numbers are, and the layouts of what they carry. Each list follows its length.
     place = [program.key, position, request.read_index, len(read_registers), *read_registers, len(live), *live]
     place += plan.read_results
