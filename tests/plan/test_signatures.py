@@ -4,11 +4,11 @@ from inspect import Parameter
 
 import numpy as np
 import pytest
-from tests.ops.harness import floats, run
+from tests.ops.harness import Constant, floats, run
 from tests.runtime.graphs import Running
 
 from ortlet.base.configuration import OPERATORS
-from ortlet.errors import InternalError, InvalidGraph
+from ortlet.errors import InternalError, InvalidArgument, InvalidGraph
 from ortlet.plan import registry, signatures
 
 X = floats(2, 2)
@@ -25,6 +25,9 @@ X = floats(2, 2)
         ("Softmax", [X], {"axis": "last"}, "attribute 'axis' must be an integer, but is a string"),
         ("Transpose", [X], {"perm": 1}, "attribute 'perm' must be a list of integers, but is an integer"),
         ("LeakyRelu", [X], {"alpha": [0.5]}, "attribute 'alpha' must be a number, but is a list of numbers"),
+        ("Reshape", [X, floats(1)], {}, r"input 1 must be a tensor of signed integers, but is .*float"),
+        ("HannWindow", [np.array([2, 3])], {}, r"input 0 must be one signed integer, but is .*int64"),
+        ("Clip", [X, Constant(X)], {}, "input 1 must be one number"),
         ("LSTM", [X], {}, "too few inputs: 1, where it needs 3"),
         ("GRU", [X, X, X], {"gates": 1}, "cannot have the attribute 'gates'"),
         ("RandomUniformLike", [], {}, "too few inputs: 0, where it needs 1"),
@@ -43,6 +46,22 @@ def test_a_mismatch_is_the_models_fault(op, inputs, attributes, message):
 def test_a_sequence_is_no_tensor(body):
     with pytest.raises(InvalidGraph, match="input 0 must be a tensor, but is a sequence"):
         Running(f"(float[] x) => (float[] y) {{ s = SequenceConstruct(x) {body} }}")(x=X)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes", "message"),
+    [
+        ("Cast", [X], {"to": 99}, "99 is not an element type"),
+        ("OneHot", [[0], np.float32("nan"), [0, 1]], {}, "the depth cannot be nan"),
+        ("LpPool", [floats(1, 1, 2)], {"kernel_shape": [1], "p": 0}, "p cannot be 0"),
+        ("ConvTranspose", [floats(1, 1, 2, 2)] * 2, {"output_padding": [0]}, "a number for each of 2 axes"),
+        ("Resize", [X, None, np.float32([1, 3e38])], {}, "the scales .* are too large"),
+        ("DeformConv", [floats(2), X, X], {}, "are not images and their filters"),
+    ],
+)
+def test_what_no_signature_can_say_is_checked_by_the_operator(op, inputs, attributes, message):
+    with pytest.raises(InvalidArgument, match=message):
+        run(op, inputs, **attributes)
 
 
 def test_any_other_exception_is_a_bug(monkeypatch):

@@ -58,7 +58,7 @@ class Trial:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = options.enable_mem_reuse = self.number % 4 == 0
         options.add_session_config_entry("session.memory_limit", str(MEMORY_LIMIT))
-        with _only_proper_errors():
+        with only_proper_errors():
             return ortlet.InferenceSession(model, options)
 
     def run(self, session, feeds):
@@ -67,14 +67,14 @@ class Trial:
         signal.signal(signal.SIGVTALRM, lambda *_: setattr(options, "terminate", True))
         signal.setitimer(signal.ITIMER_VIRTUAL, TERMINATE_AFTER)
         try:
-            with _only_proper_errors():
+            with only_proper_errors():
                 return session.run(None, feeds, options)
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 @contextmanager
-def _only_proper_errors():
+def only_proper_errors():
     try:
         yield
     except ortlet.InternalError as error:
@@ -140,7 +140,7 @@ def _work(attempt, numbers, deadline, journal):
         try:
             trial.note(outcome=attempt(trial))
         except Exception as error:
-            trial.note(outcome="FAILED", report="".join(traceback.format_exception(error, limit=-3))[-2500:])
+            trial.note(outcome="FAILED", report="".join(traceback.format_exception(error, limit=-3))[-5000:])
 
 
 def _cap_address_space():

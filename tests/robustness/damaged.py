@@ -1,4 +1,4 @@
-"""Loads and runs damaged copies of sound files. Each must work or raise an OrtletError."""
+"""Loads and runs damaged copies of sound files. Each must work, or raise an OrtletError that is no InternalError."""
 
 from collections import defaultdict
 from random import Random

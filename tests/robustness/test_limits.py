@@ -9,6 +9,7 @@ from tests.format import handmade
 from tests.robustness.campaign import run_trials
 
 import ortlet
+from ortlet.base import cgroups, limits
 from ortlet.base.dtype import DType
 from ortlet.base.limits import default_memory_limit
 from ortlet.format import reader
@@ -77,6 +78,32 @@ def test_the_limit_is_an_option():
         session.run(None, feeds(1001))
     with pytest.raises(ortlet.InvalidArgument, match="must be a number of bytes, not '1 GB'"):
         load("y = Relu(x)", limit="1 GB")
+
+
+def test_a_loop_cannot_accumulate_past_the_limit():
+    body = "b (int64 i, bool go) => (bool on, float[] row) { on = Identity(go) row = Neg(x) }"
+    session = load(f"s = Squeeze(n) y = Loop<body = {body}>(s, )", limit=1600)
+    assert session.run(None, feeds(100))[0].nbytes == 1600
+    with pytest.raises(ortlet.Fail, match="scan output 'row', after 101 iterations, would take 1,616 bytes"):
+        session.run(None, feeds(10**12))
+
+
+def test_what_a_cgroup_cannot_spare_is_refused(monkeypatch):
+    session, spare = load(GREEDY["ConstantOfShape"]), [cgroups.Allowance(1 << 30, 50 << 20)]
+    monkeypatch.setattr(limits, "memory_allowances", lambda: spare)
+    with pytest.raises(ortlet.Fail, match=r"67,108,864 more bytes are needed.* the limit is 1,073,741,824"):
+        session.run(None, feeds(16 << 20))
+    spare.clear()
+    assert session.run(None, feeds(16 << 20))[0].nbytes == 64 << 20
+
+
+def test_a_steady_state_asks_the_system_nothing(monkeypatch):
+    session = load(GREEDY["ConstantOfShape"])
+    for _ in range(2):
+        session.run(None, feeds(2 << 20))
+    monkeypatch.setattr(limits, "memory_allowances", lambda: pytest.fail("it asked"))
+    for _ in range(20):
+        session.run(None, feeds(2 << 20))
 
 
 def test_values_that_fit_only_one_at_a_time():

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from ortlet.errors import InvalidValue
+
 
 class DType(IntEnum):
     """An element type, numbered as in ONNX.
@@ -22,6 +24,10 @@ class DType(IntEnum):
         member._value_ = code
         member.bits, member.itemsize, member.kind, member.buffer_format = bits, (bits + 7) // 8, kind, buffer_format
         return member
+
+    @classmethod
+    def _missing_(cls, code: object) -> None:
+        raise InvalidValue(f"{code!r} is not an element type")
 
     def __str__(self) -> str:
         return self.name.lower()

@@ -10,7 +10,7 @@ from ortlet._core import Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT, FLOAT_MAX
 from ortlet.errors import Unsupported
 from ortlet.lowering.precision import real
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Number, Plan
 
 
 def relu(plan: Plan, x: Tensor) -> Tensor:
@@ -23,7 +23,7 @@ def clip_by_attributes(plan: Plan, x: Tensor, *, min: float = -FLOAT_MAX, max: f
     return clip(plan, x, plan.scalar(x.dtype, min), plan.scalar(x.dtype, max))
 
 
-def clip(plan: Plan, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
+def clip(plan: Plan, x: Tensor, low: Number | None = None, high: Number | None = None) -> Tensor:
     """A bound that is left out is the type's largest number, so it clips an infinity."""
     if x.dtype is FLOAT and (low is None or low.is_concrete) and (high is None or high.is_concrete):
         (p,), (q,) = (-FLOAT_MAX,) if low is None else low.values(), (FLOAT_MAX,) if high is None else high.values()

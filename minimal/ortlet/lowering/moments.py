@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
-from ortlet.lowering.powers import power, square
+from ortlet.lowering.powers import square
 from ortlet.lowering.reduction import mean
 from ortlet.plan.builder import Plan
 
@@ -21,4 +21,4 @@ def mean_square(plan: Plan, x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def inverse_deviation(plan: Plan, variance: Tensor, epsilon: float) -> Tensor:
-    return power(plan, plan.map("add", variance, epsilon), -0.5)
+    return plan.map("reciprocal", plan.map("sqrt", plan.map("add", variance, epsilon)))

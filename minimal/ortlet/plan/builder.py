@@ -16,6 +16,11 @@ from ortlet.base.limits import require_within_limit
 from ortlet.errors import Unsupported
 
 Data: TypeAlias = "Tensor | tuple[Data, ...] | None"
+# For an operator's signature, where it reads an input and takes on trust what it holds.
+Integer: TypeAlias = Tensor
+Integers: TypeAlias = Tensor
+Number: TypeAlias = Tensor
+Numbers: TypeAlias = Tensor
 Callback: TypeAlias = Callable[..., Iterable[Data]]
 Packed = TypeVar("Packed", Tensor, tuple[Tensor, ...])
 

@@ -24,6 +24,10 @@ def _is_tensor(x: object) -> bool:
     return type(x) is Tensor and x.dtype is not DType.OBJECT
 
 
+def _tensor_of(kinds: str, single: bool) -> Callable[[Any], bool]:
+    return lambda x: type(x) is Tensor and x.dtype.kind in kinds and (x.size == 1 or not single)
+
+
 def _list_of(*types: type) -> Callable[[Any], bool]:
     return lambda x: isinstance(x, tuple | list | memoryview) and all(isinstance(element, types) for element in x)
 
@@ -32,6 +36,10 @@ def _list_of(*types: type) -> Callable[[Any], bool]:
 KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "None": ("left out", lambda x: x is None),
     "Tensor": ("a tensor", _is_tensor),
+    "Integer": ("one signed integer", _tensor_of("i", single=True)),
+    "Integers": ("a tensor of signed integers", _tensor_of("i", single=False)),
+    "Number": ("one number", _tensor_of("fiu", single=True)),
+    "Numbers": ("a tensor of numbers", _tensor_of("fiu", single=False)),
     "Box": ("a map", lambda x: type(x) is Tensor and not _is_tensor(x)),
     "AnySequence": ("a sequence", lambda x: x is not None and not _is_tensor(x)),
     "bool": ("an integer", lambda x: isinstance(x, int)),
@@ -115,8 +123,10 @@ def _wrong_kind(subject: str, parameter: Parameter, value: object) -> Iterator[s
 
 
 def _describe(value: object) -> str:
+    if _is_tensor(value):
+        return str(value)
     if isinstance(value, Graph):
         return "a graph"
     if isinstance(value, tuple) and value and type(value[0]) is Tensor:
         return "a sequence"
-    return next((words for words, test in KINDS.values() if words != "a sequence" and test(value)), "")
+    return next(words for words, test in KINDS.values() if words != "a sequence" and test(value))

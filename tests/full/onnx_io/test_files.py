@@ -1,3 +1,7 @@
+import errno
+import os
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -5,7 +9,7 @@ from onnx import helper, numpy_helper
 from tests import corpus
 from tests.full.models import converted, floats, model
 
-from ortlet.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile, OrtletError, Unsupported
+from ortlet.errors import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile, OrtletError, Unsupported
 from ortlet.format.reader import read_model
 from ortlet_full import convert_to_bytes
 
@@ -83,6 +87,33 @@ def test_external_data_that_is_short_or_missing(external):
         convert_to_bytes(external)
     external.with_name("weights.bin").unlink()
     with pytest.raises(NoSuchFile, match=r"'w' has its data in 'weights\.bin'"):
+        convert_to_bytes(external)
+
+
+@pytest.mark.parametrize("method", ["open", "stat"])
+@pytest.mark.parametrize("number", [errno.EACCES, errno.EIO])
+def test_external_data_that_cannot_be_read(external, monkeypatch, method, number):
+    """Permissions would not stop root."""
+    allowed = getattr(Path, method)
+
+    def refusing(path, *arguments, **keywords):
+        if path.name == "weights.bin":
+            raise OSError(number, os.strerror(number))
+        return allowed(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, method, refusing)
+    monkeypatch.setattr(Path, "is_file", lambda path: bool(path.stat()))  # which hides errors from Python 3.14 on
+    with pytest.raises(Fail, match=rf"'w' has its data in 'weights\.bin', which cannot be read: {os.strerror(number)}"):
+        convert_to_bytes(external)
+
+
+@pytest.mark.parametrize("location", ["loop", "x" * 300, "a\0b"], ids=["a loop of links", "too long", "NUL"])
+def test_external_data_where_no_file_can_be(external, location):
+    external.with_name("loop").symlink_to("loop")
+    proto = onnx.load(external, load_external_data=False)
+    proto.graph.initializer[0].external_data[0].value = location
+    external.write_bytes(proto.SerializeToString())
+    with pytest.raises((Fail, InvalidGraph, NoSuchFile), match="tensor 'w' "):
         convert_to_bytes(external)
 
 

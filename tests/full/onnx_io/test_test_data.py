@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from ortlet.errors import InvalidArgument, InvalidProtobuf
+from ortlet.errors import Fail, InvalidArgument, InvalidProtobuf
 from ortlet_full.onnx_io.test_data import read_cases
 
 
@@ -37,4 +37,10 @@ def test_a_gap_or_a_bad_file_is_named(tmp_path):
         list(read_cases(tmp_path))
     (tmp_path / "test_data_set_0" / "input_0.pb").write_text("<html>")
     with pytest.raises(InvalidProtobuf, match=r"input_0\.pb"):
+        list(read_cases(tmp_path))
+
+
+def test_a_file_that_cannot_be_read(tmp_path):
+    (tmp_path / "test_data_set_0" / "input_0.pb").mkdir(parents=True)
+    with pytest.raises(Fail, match=r"input_0\.pb' cannot be read"):
         list(read_cases(tmp_path))

@@ -64,6 +64,8 @@ def multi_head_attention(
         raise Unsupported("a bias that replaces scores goes only with float32, and with no other mask")
     if k is None or v is None or past_length is not None or beams is not None:
         raise Unsupported("ortlet has neither packed inputs nor a shared buffer for this operator")
+    if q.rank == 0 or (bias is not None and bias.rank != 1):
+        raise InvalidArgument(f"the queries {q} must have axes, and the bias {bias} only one")
     if bias is not None:
         q_bias, k_bias, v_bias = _thirds(bias, (q.shape[-1], q.shape[-1], bias.size - 2 * q.shape[-1]))
         q = plan.map("add", q, q_bias)

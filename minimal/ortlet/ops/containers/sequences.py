@@ -16,7 +16,7 @@ from ortlet.lowering.axes import normalize_axis
 from ortlet.lowering.boxes import box, unbox
 from ortlet.lowering.joins import concat
 from ortlet.lowering.sequences import AnySequence, Elements, Prefix, is_packed, unpack_sequence
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 
@@ -112,7 +112,7 @@ def _require_room(plan: Plan, length: int) -> None:
 
 @operator("SplitToSequence", since=11)
 def split_to_sequence(
-    plan: Plan, x: Tensor, split: Tensor | None = None, *, axis: int = 0, keepdims: int = 1
+    plan: Plan, x: Tensor, split: Integers | None = None, *, axis: int = 0, keepdims: int = 1
 ) -> Elements:
     extent = x.shape[normalize_axis(axis, x.rank)]
     if split is None:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ortlet._core import Tensor
+from ortlet.errors import InvalidArgument
 from ortlet.lowering.convolution.patches import positions_of_maxima
 from ortlet.lowering.convolution.pooling import average_pool, pool
 from ortlet.lowering.precision import widened
@@ -48,6 +49,8 @@ def lp_pool(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
+    if p == 0:
+        raise InvalidArgument("p cannot be 0")
     window = find_pool_window(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     powers = plan.map("pow", plan.map("abs", widened(plan, x)), p)
     return plan.cast(plan.map("pow", pool(plan, "sum", powers, window), 1 / p), x.dtype)

@@ -54,9 +54,9 @@ def conv_transpose(
     strides, dilations, pads = with_defaults(image, w.shape[2:], auto_pad, strides, dilations, pads)
     spans = [(size - 1) * dilation + 1 for size, dilation in zip(w.shape[2:], dilations)]
     extras = output_padding or (0,) * rank
-    whole = [
-        (n - 1) * stride + span + extra for n, stride, span, extra in zip(image, strides, spans, extras, strict=True)
-    ]
+    if len(extras) != rank or 0 < len(output_shape) < rank:
+        raise InvalidArgument(f"output_padding and output_shape need a number for each of {rank} axes")
+    whole = [(n - 1) * stride + span + extra for n, stride, span, extra in zip(image, strides, spans, extras)]
     if auto_pad.startswith("SAME") and not output_shape:
         output_shape = [extent * stride for extent, stride in zip(image, strides)]
     starts, extents = _cropping(whole, pads, output_shape[-rank:], auto_pad)
@@ -78,7 +78,7 @@ def _cropping(
 ) -> tuple[Sequence[int], Sequence[int]]:
     """Where the result starts in the whole output, and its size."""
     if wanted:
-        surplus = [max(extent - size, 0) for extent, size in zip(whole, wanted, strict=True)]
+        surplus = [max(extent - size, 0) for extent, size in zip(whole, wanted)]
         starts: Sequence[int] = [(total + (auto_pad != "SAME_UPPER")) // 2 for total in surplus]
     else:
         starts = pads[: len(whole)]

@@ -20,7 +20,7 @@ from ortlet.lowering.cumulative import accumulate
 from ortlet.lowering.precision import real
 from ortlet.lowering.reduction import total
 from ortlet.lowering.softmax import softmax
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Number, Plan
 from ortlet.plan.prepared import Lowering, Prepared
 from ortlet.plan.registry import operator
 
@@ -127,7 +127,7 @@ def dropout(*, seed: int | None = None) -> Lowering:
 
 
 def _drop(
-    stream: RandomStream, plan: Plan, x: Tensor, ratio: Tensor | None = None, training: Tensor | None = None
+    stream: RandomStream, plan: Plan, x: Tensor, ratio: Number | None = None, training: Tensor | None = None
 ) -> list[Tensor]:
     if training is None or not any(plan.read(training)):
         return inference_dropout(plan, x, version=12)

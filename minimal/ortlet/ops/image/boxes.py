@@ -7,7 +7,7 @@ from ortlet.lowering.constants import zero
 from ortlet.lowering.gathering import pick
 from ortlet.lowering.joins import concat
 from ortlet.lowering.masks import nonzero
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 
@@ -16,7 +16,7 @@ def non_max_suppression(
     plan: Plan,
     boxes: Tensor,
     scores: Tensor,
-    limit: Tensor | None = None,
+    limit: Integers | None = None,
     iou_threshold: Tensor | None = None,
     score_threshold: Tensor | None = None,
     *,

@@ -11,7 +11,7 @@ from ortlet.lowering.gathering import take
 from ortlet.lowering.joins import pad_with
 from ortlet.lowering.operands import read_together
 from ortlet.ops.image.sampling import Axis, Filter, filter_tables, inside, nearest_table, whole_repeats
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Numbers, Plan
 from ortlet.plan.registry import operator
 
 CROP = "tf_crop_and_resize"
@@ -25,7 +25,7 @@ def upsample_by_attribute(plan: Plan, x: Tensor, *, scales: Sequence[float], mod
 
 @operator("Upsample", since=9)
 @operator("Resize", since=10)
-def upsample(plan: Plan, x: Tensor, scales: Tensor, *, mode: str = "nearest") -> Tensor:
+def upsample(plan: Plan, x: Tensor, scales: Numbers, *, mode: str = "nearest") -> Tensor:
     return resize(plan, x, None, scales, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode=None)
 
 
@@ -33,9 +33,9 @@ def upsample(plan: Plan, x: Tensor, scales: Tensor, *, mode: str = "nearest") ->
 def resize(
     plan: Plan,
     x: Tensor,
-    roi: Tensor | None = None,
-    scales: Tensor | None = None,
-    sizes: Tensor | None = None,
+    roi: Numbers | None = None,
+    scales: Numbers | None = None,
+    sizes: Integers | None = None,
     *,
     mode: str = "nearest",
     axes: Sequence[int] = (),
@@ -100,6 +100,8 @@ def _scales_and_sizes(
             raise InvalidArgument(f"the scales {scales} are not all positive")
         # In single precision, as scales are: 10 times 0.7 is then 7, and not just short of it.
         products = Tensor.from_values(FLOAT, (len(scales),), [scale * n for scale, n in zip(scales, extents)])
+        if math.inf in products.values():
+            raise InvalidArgument(f"the scales {scales} are too large")
         sizes = [n if scale == 1 else int(size) for n, scale, size in zip(extents, scales, products.values())]
     else:
         if any(size < 0 or (size and not extent) for size, extent in zip(sizes, extents)):

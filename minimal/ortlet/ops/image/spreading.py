@@ -12,7 +12,7 @@ from ortlet.lowering.constants import positions, zero
 from ortlet.lowering.operands import read_together
 from ortlet.lowering.scattering import scatter, scatter_nd
 from ortlet.lowering.windows import find_window, with_defaults
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 
@@ -20,8 +20,8 @@ from ortlet.plan.registry import operator
 def columns_to_image(
     plan: Plan,
     x: Tensor,
-    image_shape: Tensor,
-    block_shape: Tensor,
+    image_shape: Integers,
+    block_shape: Integers,
     *,
     strides: Sequence[int] = (),
     dilations: Sequence[int] = (),
@@ -56,7 +56,7 @@ def max_unpool(
     plan: Plan,
     x: Tensor,
     indices: Tensor,
-    output_shape: Tensor | None = None,
+    output_shape: Integers | None = None,
     *,
     kernel_shape: Sequence[int],
     strides: Sequence[int] = (),

@@ -16,7 +16,7 @@ from ortlet.lowering.gathering import pick
 from ortlet.lowering.joins import pad_with
 from ortlet.lowering.products.matrices import matmul
 from ortlet.lowering.windows import find_window
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 MODES = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "cubic": "cubic", "bicubic": "cubic"}
@@ -109,7 +109,7 @@ def _pixel(plan: Plan, position: Tensor, extent: int, padding: str, align_corner
 
 
 @operator("AffineGrid", since=20)
-def affine_grid(plan: Plan, theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tensor:
+def affine_grid(plan: Plan, theta: Tensor, size: Integers, *, align_corners: int = 0) -> Tensor:
     shape = plan.read(size)
     rank = len(shape) - 2
     if rank < 1 or theta.shape != (shape[0], rank, rank + 1):
@@ -143,6 +143,8 @@ def deform_conv(
     dilations: Sequence[int] = (),
     pads: Sequence[int] = (),
 ) -> Tensor:
+    if x.rank < 3 or w.rank != x.rank:
+        raise InvalidArgument(f"{x} and {w} are not images and their filters")
     (n, channels, *image), (filters, depth, *kernel) = x.shape, w.shape
     window = find_window(image, kernel, strides, dilations, pads, "NOTSET")
     rank, taps, outputs = len(image), math.prod(kernel), [along.outputs for along in window]

@@ -6,12 +6,12 @@ from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
 from ortlet.lowering.constants import positions
 from ortlet.lowering.gathering import checked_position, element_picks, pick, take
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 
 @operator("Gather")
-def gather(plan: Plan, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+def gather(plan: Plan, x: Tensor, indices: Integers, *, axis: int = 0) -> Tensor:
     if indices.is_concrete and indices.rank == 0:  # mostly a dimension of a shape
         (index,) = indices.values()
         return x.select(axis, index if index >= 0 else checked_position(index, x.shape[normalize_axis(axis, x.rank)]))

@@ -13,7 +13,7 @@ from ortlet.lowering.gathering import take
 from ortlet.lowering.masks import nonzero
 from ortlet.lowering.precision import real
 from ortlet.ops.indexing.scatter import scatter_elements
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Number, Plan
 from ortlet.plan.registry import operator
 
 operator("NonZero", since=9)(nonzero)
@@ -30,12 +30,13 @@ def compress(plan: Plan, x: Tensor, condition: Tensor, *, axis: int | None = Non
 
 
 @operator("OneHot", since=9)
-def one_hot(plan: Plan, indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1, version: int) -> Tensor:
+def one_hot(plan: Plan, indices: Tensor, depth: Number, values: Tensor, *, axis: int = -1, version: int) -> Tensor:
     if depth.size != 1 or values.shape != (2,):
         raise InvalidArgument(f"it needs one depth and two values, not {depth} and {values}")
-    classes = int(plan.read(depth)[0])
-    if classes < 0:
-        raise InvalidArgument(f"the depth cannot be {classes}")
+    (number,) = plan.read(depth)
+    if not -1 < number < 2**63:
+        raise InvalidArgument(f"the depth cannot be {number}")
+    classes = int(number)
     axis = normalize_axis(axis, indices.rank + 1)
     blank = values.select(0, 0).broadcast_to((*indices.shape[:axis], classes, *indices.shape[axis:]))
     if classes == 0:

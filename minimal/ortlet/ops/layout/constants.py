@@ -10,7 +10,7 @@ from ortlet.base.dtype import DOUBLE, FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
 from ortlet.lowering.constants import diagonals, positions, zero
 from ortlet.lowering.operands import read_together
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Number, Plan
 from ortlet.plan.registry import operator
 
 LITERAL_TYPES = {"value_float": FLOAT, "value_int": INT64, "value_string": STRING}
@@ -29,18 +29,20 @@ def constant(plan: Plan, **attributes: Any) -> Tensor:
 
 
 @operator("ConstantOfShape", since=9)
-def constant_of_shape(plan: Plan, shape: Tensor, *, value: Tensor | None = None) -> Tensor:
+def constant_of_shape(plan: Plan, shape: Integers, *, value: Tensor | None = None) -> Tensor:
     return (zero(FLOAT) if value is None else value.reshape()).broadcast_to(plan.read(shape))
 
 
 @operator("Range", since=11)
-def arange(plan: Plan, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = FLOAT) -> Tensor:
+def arange(plan: Plan, start: Number, limit: Number, delta: Number, *, stash_type: int = FLOAT) -> Tensor:
     dtype = start.dtype
     if not (start.size == limit.size == delta.size == 1 and dtype is limit.dtype is delta.dtype):
         raise InvalidArgument(f"{start}, {limit} and {delta} are not scalars of one type")
     (first,), (last,), (step,) = read_together(plan, start, limit, delta)
     if step == 0:
         raise InvalidArgument("the step cannot be 0")
+    if dtype.kind == "u" and max(first, last, step) >= 2**63:
+        raise Unsupported("a range must lie within int64")
     if dtype.kind != "f":
         return plan.cast(positions(plan, max(-((first - last) // step), 0), first, step), dtype)
 

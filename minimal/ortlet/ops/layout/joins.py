@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from ortlet._core import CopyStep, Tensor
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.joins import concat
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 operator("Concat", since=4)(concat)
 
 
 @operator("Tile", since=6)
-def tile(plan: Plan, x: Tensor, repeats: Tensor) -> Tensor:
+def tile(plan: Plan, x: Tensor, repeats: Integers) -> Tensor:
     counts = plan.read(repeats)
     if len(counts) != x.rank or min(counts, default=0) < 0:
         raise InvalidArgument(f"{counts} is not a number of repeats for each axis of shape {list(x.shape)}")

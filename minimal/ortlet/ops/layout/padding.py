@@ -10,7 +10,7 @@ from ortlet.lowering.constants import zero
 from ortlet.lowering.joins import concat, pad_with
 from ortlet.lowering.operands import read_together
 from ortlet.ops.layout.joins import repeat
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 AXES_AT_ONCE = 3  # each triples the number of pieces to copy
@@ -27,9 +27,9 @@ def pad_by_attribute(
 def pad(
     plan: Plan,
     x: Tensor,
-    pads: Tensor,
+    pads: Integers,
     value: Tensor | None = None,
-    axes: Tensor | None = None,
+    axes: Integers | None = None,
     *,
     mode: str = "constant",
 ) -> Tensor:
@@ -42,7 +42,7 @@ def pad(
 
 
 @operator("CenterCropPad", since=18)
-def center_crop_pad(plan: Plan, x: Tensor, shape: Tensor, *, axes: Sequence[int] | None = None) -> Tensor:
+def center_crop_pad(plan: Plan, x: Tensor, shape: Integers, *, axes: Sequence[int] | None = None) -> Tensor:
     chosen, sizes = range(x.rank) if axes is None else normalize_axes(axes, x.rank), plan.read(shape)
     if len(sizes) != len(chosen):
         raise InvalidArgument(f"{sizes} is not a size for each of {len(chosen)} axes")

@@ -11,7 +11,7 @@ from ortlet.lowering.axes import normalize_axes, normalize_axis
 from ortlet.lowering.constants import positions
 from ortlet.lowering.gathering import take
 from ortlet.lowering.operands import read_together
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 
@@ -24,7 +24,7 @@ def slice_by_attribute(
 
 @operator("Slice", since=10)
 def slice_by_input(
-    plan: Plan, x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
+    plan: Plan, x: Tensor, starts: Integers, ends: Integers, axes: Integers | None = None, steps: Integers | None = None
 ) -> Tensor:
     if not starts.is_concrete:
         return _moving_slice(plan, x, starts, ends, axes, steps)
@@ -98,7 +98,7 @@ def split_by_attribute(
 def split_by_input(
     plan: Plan,
     x: Tensor,
-    split: Tensor | None = None,
+    split: Integers | None = None,
     *,
     axis: int = 0,
     num_outputs: int | None = None,

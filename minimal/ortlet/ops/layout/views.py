@@ -7,7 +7,7 @@ from ortlet._core import Tensor, broadcast_shapes
 from ortlet.base.dtype import INT64
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import distinct_axes, normalize_axes, normalize_axis
-from ortlet.plan.builder import Data, Plan
+from ortlet.plan.builder import Data, Integers, Plan
 from ortlet.plan.registry import operator
 
 
@@ -28,7 +28,7 @@ def size_of(plan: Plan, x: Tensor) -> Tensor:
 
 
 @operator("Reshape", since=5)
-def reshape(plan: Plan, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
+def reshape(plan: Plan, x: Tensor, shape: Integers, *, allowzero: int = 0) -> Tensor:
     requested = plan.read(shape)
     extents = list(requested)
     if allowzero != 1 and 0 in extents:
@@ -58,7 +58,7 @@ def squeeze_by_attribute(plan: Plan, x: Tensor, *, axes: Sequence[int] = ()) -> 
 
 
 @operator("Squeeze", since=13)
-def squeeze(plan: Plan, x: Tensor, axes: Tensor | None = None) -> Tensor:
+def squeeze(plan: Plan, x: Tensor, axes: Integers | None = None) -> Tensor:
     return squeeze_by_attribute(plan, x, axes=() if axes is None else plan.read(axes))
 
 
@@ -73,7 +73,7 @@ def unsqueeze_by_attribute(plan: Plan, x: Tensor, *, axes: Sequence[int]) -> Ten
 
 
 @operator("Unsqueeze", since=13)
-def unsqueeze(plan: Plan, x: Tensor, axes: Tensor) -> Tensor:
+def unsqueeze(plan: Plan, x: Tensor, axes: Integers) -> Tensor:
     return unsqueeze_by_attribute(plan, x, axes=plan.read(axes))
 
 
@@ -83,5 +83,5 @@ def transpose(plan: Plan, x: Tensor, *, perm: Sequence[int] | None = None) -> Te
 
 
 @operator("Expand", since=8)
-def expand(plan: Plan, x: Tensor, shape: Tensor) -> Tensor:
+def expand(plan: Plan, x: Tensor, shape: Integers) -> Tensor:
     return x.broadcast_to(broadcast_shapes(x.shape, plan.read(shape)))

@@ -29,6 +29,8 @@ def _kernel(
     """The likeness of each row to each support vector."""
     one_of("kernel_type", name, ("LINEAR", "POLY", "RBF", "SIGMOID"))
     vectors = matrix("support_vectors", support_vectors, count)
+    if len(parameters) not in (0, 3):
+        raise InvalidGraph(f"kernel_params must be gamma, coef0 and degree, not {list(parameters)}")
     gamma, offset, degree = parameters or (0.0, 0.0, 0.0)
 
     def lower(plan: Plan, x: Tensor) -> Tensor:

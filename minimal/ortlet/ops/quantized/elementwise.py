@@ -13,7 +13,7 @@ from ortlet.lowering.joins import concat
 from ortlet.lowering.quantization import BYTES, dequantize, quantize, single, zero_point
 from ortlet.lowering.reduction import reduce
 from ortlet.ops.quantized.products import require_bytes
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Number, Plan
 from ortlet.plan.registry import operator
 
 
@@ -46,12 +46,12 @@ def _define_binary(op: str, function: str) -> None:
     def binary(
         plan: Plan,
         a: Tensor,
-        a_scale: Tensor,
+        a_scale: Number,
         a_zero: Tensor | None,
         b: Tensor,
-        b_scale: Tensor,
+        b_scale: Number,
         b_zero: Tensor | None,
-        y_scale: Tensor,
+        y_scale: Number,
         y_zero: Tensor | None = None,
     ) -> Tensor:
         y = plan.map(function, _operand(plan, a, a_scale, a_zero, b), _operand(plan, b, b_scale, b_zero, a))

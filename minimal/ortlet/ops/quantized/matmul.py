@@ -107,6 +107,8 @@ def qlinear_matmul(
     y_scale: Tensor,
     y_zero: Tensor,
 ) -> Tensor:
+    if b.rank == 0:
+        raise InvalidArgument(f"{a} cannot be multiplied by {b}")
     a_scale, y_scale, y_zero = _per_row(a_scale, a), _per_row(y_scale, a), _per_row(y_zero, a)
     b_scale = _per_column(b_scale, b)
     if not (a.dtype in BYTES and b.dtype in BYTES and y_zero.dtype in BYTES):  # the 8-bit floats

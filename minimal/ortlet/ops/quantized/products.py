@@ -99,6 +99,8 @@ def multiply(
 
 
 def _multiply_centred(plan: Plan, rows: Rows, w: Tensor, bias: Tensor | None, output: Requantization | None) -> Tensor:
+    if output is not None:
+        require_bytes(output.zero)
     y = plan.empty(INT32 if output is None else output.zero.dtype, (*rows.result_shape, w.shape[-1]))
     matrices = rows.as_matrices(y)
     panels = plan.prepack(_pack, (w,), min(matrices.rank - 2, w.rank - 2), rows.run)

@@ -8,13 +8,13 @@ from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
 from ortlet.lowering.operands import read_together
 from ortlet.ops.rare.arrays import Array, in_numpy, np
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integer, Plan
 from ortlet.plan.registry import operator
 
 
 @operator("DFT", since=17)
 def dft_by_attribute(
-    plan: Plan, x: Tensor, length: Tensor | None = None, *, axis: int = 1, inverse: int = 0, onesided: int = 0
+    plan: Plan, x: Tensor, length: Integer | None = None, *, axis: int = 1, inverse: int = 0, onesided: int = 0
 ) -> Tensor:
     return _transform(plan, x, None if length is None else plan.read(length)[0], axis, inverse, onesided)
 
@@ -23,8 +23,8 @@ def dft_by_attribute(
 def dft(
     plan: Plan,
     x: Tensor,
-    length: Tensor | None = None,
-    axis: Tensor | None = None,
+    length: Integer | None = None,
+    axis: Integer | None = None,
     *,
     inverse: int = 0,
     onesided: int = 0,
@@ -37,9 +37,9 @@ def dft(
 def stft(
     plan: Plan,
     x: Tensor,
-    frame_step: Tensor,
+    frame_step: Integer,
     window: Tensor | None = None,
-    frame_length: Tensor | None = None,
+    frame_length: Integer | None = None,
     *,
     onesided: int = 1,
 ) -> Tensor:

@@ -9,24 +9,24 @@ from ortlet.base.dtype import DOUBLE, FLOAT, DType
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.constants import positions
 from ortlet.lowering.operands import read_together
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integer, Number, Plan
 from ortlet.plan.registry import operator
 
 
 @operator("HannWindow", since=17)
-def hann(plan: Plan, size: Tensor, *, periodic: int = 1, output_datatype: int = FLOAT) -> Tensor:
+def hann(plan: Plan, size: Integer, *, periodic: int = 1, output_datatype: int = FLOAT) -> Tensor:
     return _sum_of_cosines(plan, size, periodic, output_datatype, 0.5, -0.5)
 
 
 @operator("HammingWindow", since=17)
-def exact_hamming(plan: Plan, size: Tensor, *, periodic: int = 1, output_datatype: int = FLOAT) -> Tensor:
+def exact_hamming(plan: Plan, size: Integer, *, periodic: int = 1, output_datatype: int = FLOAT) -> Tensor:
     return _sum_of_cosines(plan, size, periodic, output_datatype, 25 / 46, -21 / 46)
 
 
 @operator("HammingWindow", since=29)
 def hamming(
     plan: Plan,
-    size: Tensor,
+    size: Integer,
     *,
     alpha: float = 0.54,
     beta: float = 0.46,
@@ -37,7 +37,7 @@ def hamming(
 
 
 @operator("BlackmanWindow", since=17)
-def blackman(plan: Plan, size: Tensor, *, periodic: int = 1, output_datatype: int = FLOAT) -> Tensor:
+def blackman(plan: Plan, size: Integer, *, periodic: int = 1, output_datatype: int = FLOAT) -> Tensor:
     return _sum_of_cosines(plan, size, periodic, output_datatype, 0.42, -0.5, 0.08)
 
 
@@ -52,8 +52,18 @@ def _sum_of_cosines(plan: Plan, size: Tensor, periodic: int, dtype: int, mean: f
 
 
 @operator("MelWeightMatrix", since=17)
-def mel_weights(plan: Plan, *scalars: Tensor, output_datatype: int = FLOAT) -> Tensor:
+def mel_weights(
+    plan: Plan,
+    band_count: Integer,
+    dft_length: Integer,
+    sample_rate: Integer,
+    lower_edge: Number,
+    upper_edge: Number,
+    *,
+    output_datatype: int = FLOAT,
+) -> Tensor:
     """A triangle for each band, with its corners on whole bins of the spectrum."""
+    scalars = band_count, dft_length, sample_rate, lower_edge, upper_edge
     (bands,), (length,), (rate,), (lowest,), (highest,) = read_together(plan, *scalars)
     if bands < 0 or min(length, rate) < 1 or not 0 <= lowest <= highest <= rate / 2:
         raise InvalidArgument(

@@ -78,6 +78,8 @@ def _layer(
 ) -> list[Tensor]:
     if x.dtype.kind != "f":
         raise Unsupported(f"there is no recurrent layer of {x.dtype}")
+    if rounds_states and gates != 4:
+        raise InvalidGraph("only an LSTM can round its states")
     if direction not in _REVERSES:
         raise InvalidGraph(f"{direction!r} is not a direction")
     if x.rank != 3 or r.rank != 3 or r.size == 0:

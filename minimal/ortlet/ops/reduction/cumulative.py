@@ -4,13 +4,13 @@ from ortlet._core import Tensor
 from ortlet.base.dtype import DOUBLE
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.cumulative import accumulate
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integer, Plan
 from ortlet.plan.registry import operator
 
 
 def _define_accumulation(op: str, name: str, since: int) -> None:
     @operator(op, since=since)
-    def accumulated(plan: Plan, x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
+    def accumulated(plan: Plan, x: Tensor, axis: Integer, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
         if axis.size != 1:
             raise InvalidArgument(f"the axis must be one number, not of shape {list(axis.shape)}")
         return accumulate(plan, name, x, plan.read(axis)[0], bool(exclusive), bool(reverse))

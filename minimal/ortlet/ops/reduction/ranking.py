@@ -4,7 +4,7 @@ from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
 from ortlet.lowering.ranking import rank
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integer, Plan
 from ortlet.plan.registry import operator
 
 
@@ -14,7 +14,7 @@ def top_k_by_attribute(plan: Plan, x: Tensor, *, k: int, axis: int = -1) -> list
 
 
 @operator("TopK", since=10)
-def top_k(plan: Plan, x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> list[Tensor]:
+def top_k(plan: Plan, x: Tensor, k: Integer, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> list[Tensor]:
     """Any order will do when `sorted` is 0, so the results are always sorted."""
     if k.size != 1:
         raise InvalidArgument(f"k must be one number, not of shape {list(k.shape)}")

@@ -9,7 +9,7 @@ from ortlet.lowering.axes import distinct_axes
 from ortlet.lowering.powers import square
 from ortlet.lowering.precision import real, widened
 from ortlet.lowering.reduction import global_average_pool, mean, norm, reduce, total
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integers, Plan
 from ortlet.plan.registry import operator
 
 Reduction = Callable[[Plan, Tensor, Sequence[int]], Tensor]
@@ -29,7 +29,7 @@ def define_reduction(op: str, reduction: Reduction, widen: Callable[[Plan, Tenso
     def over_axes(
         plan: Plan,
         x: Tensor,
-        axes_input: Tensor | None = None,
+        axes_input: Integers | None = None,
         *,
         axes: Sequence[int] = (),
         keepdims: int = 1,

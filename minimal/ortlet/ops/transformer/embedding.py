@@ -29,6 +29,8 @@ def embed_layer_normalization(
     """The result, the number of tokens that the mask keeps in each sequence, and the sum before it is normalized."""
     if word_ids.rank != 2 or (segment_ids is None) != (segments is None):
         raise InvalidArgument("the ids must be matrices, and segment ids go with a table of segments")
+    if any(x is not None and x.rank != 2 for x in (words, places, segments, mask)):
+        raise InvalidArgument("the tables and the mask must be matrices")
     batch, length = word_ids.shape
     x = _look_up(plan, words, word_ids)
     terms = [places.slice(0, 0, length) if place_ids is None else _look_up(plan, places, place_ids)]

@@ -22,7 +22,7 @@ from ortlet.lowering.joins import concat
 from ortlet.lowering.operands import read_together
 from ortlet.ops.transformer.attention import weigh, window_bias, zero_if_blind
 from ortlet.ops.transformer.rotary import check_tables, counted_from, look_up, rotate
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Integer, Integers, Plan
 from ortlet.plan.registry import operator
 
 LATER_INPUTS = ("head_sink", "k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens")
@@ -36,8 +36,8 @@ def group_query_attention(
     v: Tensor | None,
     past_k: Tensor | None,
     past_v: Tensor | None,
-    last_places: Tensor,
-    total_length: Tensor,
+    last_places: Integers,
+    total_length: Integer,
     cos: Tensor | None = None,
     sin: Tensor | None = None,
     places: Tensor | None = None,
@@ -118,8 +118,8 @@ def _heads(q: Tensor, k: Tensor | None, v: Tensor | None, heads: int, groups: in
     else:
         q, k, v = split_heads(q, heads), split_heads(k, groups), split_heads(v, groups)
     check_heads(q, k, v)
-    if k.shape != v.shape or k.shape[0] != q.shape[0]:
-        raise InvalidArgument(f"the keys {k} and values {v} must have one shape, and the batch size of {q}")
+    if k.shape != v.shape or k.dtype is not v.dtype or k.shape[0] != q.shape[0]:
+        raise InvalidArgument(f"the keys {k} and values {v} must be alike, and have the batch size of {q}")
     if k.shape[2] != q.shape[2]:
         raise Unsupported(f"ortlet needs a new key for each query, not {k.shape[2]} for {q.shape[2]}")
     return q, k, v
