@@ -53,6 +53,7 @@ fuzz: $(MADE)/ortlet $(MADE)/group-sanitizers ## damaged files and extreme graph
 	$(SANITIZED) address -m tests.robustness.damaged onnx --count 10000 $(TRIALS)
 	$(SANITIZED) address -m tests.robustness.poisoned $(TRIALS)
 	$(SANITIZED) address -m tests.robustness.extreme $(TRIALS)
+	$(SANITIZED) address -m tests.robustness.misused $(TRIALS)
 
 # gcc's sanitizer hides coverage from atheris, so it only reruns the inputs that were kept.
 fuzz-guided: $(MADE)/ortlet $(MADE)/group-sanitizers ## coverage-guided fuzzing of loading and of the config parser, for FUZZ_SECONDS each
@@ -68,6 +69,9 @@ test-races: $(MADE)/ortlet $(MADE)/group-sanitizers ## the tests that use thread
 
 soak: $(MADE)/ortlet $(MADE)/group-test ## 100,000 calls and 1,000 sessions, across threads and forks, in flat memory
 	$(BIN)/python -m tests.robustness.soak
+
+test-graphs: $(MADE)/ortlet $(MADE)/group-test ## random graphs against NumPy; TRIALS="--count 500" for a few
+	$(BIN)/python -m tests.robustness.random_graphs $(TRIALS)
 
 test-limits: $(MADE)/ortlet $(MADE)/group-test ## the memory limit and the CPU quota under Docker, which pulls no image
 	$(BIN)/python -m pytest -q tests/robustness/containers.py

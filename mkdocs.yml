@@ -25,7 +25,7 @@ nav:
   - Reference: [api.md, options.md, cli.md, operators.md, passes.md, format.md, errors.md]
   - Performance:
       - Beside the peers: performance.md
-  - Architecture and contributing: [architecture.md, development.md]
+  - Architecture and contributing: [architecture.md, development.md, testing.md]
 
 theme:
   name: material

@@ -6,18 +6,27 @@ from copy import deepcopy
 import numpy as np
 import pytest
 from onnx import TensorProto, defs, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 from tests.conformance import exceptions
 from tests.conformance.element_types import LACKING, UNTRIED, allowed_types, main_input
 
 from ortlet.base.dtype import DType
-from ortlet.errors import Unsupported
+from ortlet.errors import InternalError, OrtletError, Unsupported
 from ortlet_full import backend
 
-SHARES = 4
+SHARES = 8
+CASES_PER_TYPE = 3
+# For types other than floats, ONNX's reference cannot do these, rounds its own weights, or pads strings with a number.
+REFERRED_TO_DOUBLE = {"CenterCropPad": "O", "Col2Im": "O", "GridSample": "iuO", "Resize": "bO", "Trilu": "O"}  # by kind
+# Relative to the largest result. The reference works in float32 for the 16-bit types, and has float32 inside in places.
+TOLERANCES = {DType.BFLOAT16: 2**-6, DType.FLOAT16: 2**-9, DType.FLOAT: 1e-4, DType.DOUBLE: 1e-4}
 
 
-def retyped(case, schema, dtype):
-    """The case's model and inputs, with `dtype` for the main input and for those that go with it."""
+def retyped(case, schema, dtype, held_as=None):
+    """The case's model and inputs, with `dtype` for the main input and for those that go with it.
+
+    Those may be `held_as` a wider type, once they are rounded.
+    """
     model, main = deepcopy(case.model), main_input(schema)
     (node,) = model.graph.node
     arrays = (numpy_helper.to_array(x) if isinstance(x, TensorProto) else x for x in case.data_sets[0][0])
@@ -25,10 +34,12 @@ def retyped(case, schema, dtype):
     formals = {name: schema.inputs[min(i, len(schema.inputs) - 1)] for i, name in enumerate(node.input)}
     for entry in model.graph.input:
         if formals[entry.name].types == main.types and entry.type.HasField("tensor_type"):
-            entry.type.tensor_type.elem_type = dtype
+            entry.type.tensor_type.elem_type = held_as or dtype
             array = np.asarray(inputs[entry.name], str if dtype is DType.STRING else None)
-            with np.errstate(all="ignore"):
-                inputs[entry.name] = array.astype(helper.tensor_dtype_to_np_dtype(dtype))
+            if dtype.kind in "iu" and array.dtype.kind == "f" and (array % 1).any():
+                array = array * 4  # or most would be 0
+            array = (abs(array) if dtype.kind == "u" else array).astype(helper.tensor_dtype_to_np_dtype(dtype))
+            inputs[entry.name] = array.astype(helper.tensor_dtype_to_np_dtype(held_as or dtype))
     for entry in model.graph.output:
         entry.ClearField("type")
     for entry in model.opset_import:
@@ -37,18 +48,48 @@ def retyped(case, schema, dtype):
     return model, inputs
 
 
-def runs(cases, schema, type_name):
-    """Whether some case does. Others may not, since their values or attributes suit only their own type."""
-    errors = []
+def assert_same(actual, expected, dtype):
+    if isinstance(expected, list | tuple):
+        for ours, theirs in zip(actual, expected, strict=True):
+            assert_same(ours, theirs, dtype)
+        return
+    expected = np.asarray(expected)
+    assert actual.shape == expected.shape
+    if actual.dtype.kind in "biuO" and expected.dtype.kind == "f":
+        numbers = np.where(actual == "", "0", actual) if actual.dtype == object else actual
+        np.testing.assert_allclose(numbers.astype(float), expected, 1e-6, 1 if actual.dtype.kind in "iu" else 0)
+    elif actual.dtype.kind in "biuO":
+        np.testing.assert_array_equal(actual, expected)
+    else:
+        expected = expected.astype(actual.dtype).astype(float)
+        largest = abs(expected[np.isfinite(expected)]).max(initial=0)
+        np.testing.assert_allclose(actual.astype(float), expected, 0, TOLERANCES.get(dtype, 1e-4) * largest)
+
+
+def outcome(cases, schema, type_name):
+    """Whether ortlet agrees with ONNX's reference on the first few cases that suit the type."""
+    dtype, agreed, refusals = DType[type_name.upper()], 0, []
+    held_as = DType.FLOAT if dtype.kind == "f" and dtype.bits < 32 else None
+    if dtype.kind in REFERRED_TO_DOUBLE.get(schema.name, ""):
+        held_as = DType.DOUBLE
     for case in cases:
         try:
-            backend.run_model(*retyped(case, schema, DType[type_name.upper()]))
-        except Exception as error:
-            errors.append(error)
+            model, inputs = retyped(case, schema, dtype, held_as)
+            expected = ReferenceEvaluator(model).run(None, inputs)
+        except Exception:  # its values or attributes suit only its own type
+            continue
+        try:
+            assert_same(backend.run_model(*retyped(case, schema, dtype)), expected, dtype)
+        except (AssertionError, InternalError) as error:
+            return f"wrong in {case.name}: {error}"
+        except OrtletError as error:
+            refusals.append(error)
         else:
-            return True
-    assert any(isinstance(error, Unsupported) for error in errors), (schema.name, type_name, errors[:1])
-    return False
+            if (agreed := agreed + 1) == CASES_PER_TYPE:
+                break
+    if agreed:
+        return "right"
+    return "lacking" if any(isinstance(error, Unsupported) for error in refusals) else f"not compared: {refusals[:1]}"
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -59,9 +100,11 @@ def test_operators_take_the_types_that_the_manual_lists(cases, share):
         if len(cases[name].model.graph.node) == 1 and "_expanded" not in name:
             by_op[cases[name].model.graph.node[0].op_type].append(cases[name])
     schemas = sorted(defs.get_all_schemas(), key=lambda schema: schema.name)[share::SHARES]
-    lacking = {
-        schema.name: {name for name in allowed_types(schema) if not runs(by_op[schema.name], schema, name)}
+    faults = [
+        f"{schema.name} of {name} is {found}"
         for schema in schemas
-        if schema.name not in UNTRIED
-    }
-    assert lacking == {op: set(LACKING.get(op, "").split()) for op in lacking}
+        for name in (() if schema.name in UNTRIED else allowed_types(schema))
+        if (found := outcome(by_op[schema.name], schema, name))
+        != ("lacking" if name in LACKING.get(schema.name, "").split() else "right")
+    ]
+    assert not faults, "\n".join(faults)

@@ -3,12 +3,19 @@
 import ctypes
 import subprocess
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
+from tests.api.models import DENSE
 from tests.distributions import ROOT
-from tests.robustness import campaign, damaged, extreme, poisoned, soak
+from tests.ops.harness import floats
+from tests.robustness import campaign, damaged, extreme, misused, poisoned, random_graphs, soak
 from tests.robustness.examples import some_examples
+
+import ortlet
+from ortlet.plan.builder import Plan
 
 OPERATORS = "averagepool conv convtranspose gather gathernd gru maxpool pad resize scatternd slice split topk"
 
@@ -54,6 +61,41 @@ def test_extreme_graphs():
     outcomes, findings = campaign.run_trials(extreme.attempts_on(some_examples(*OPERATORS.split())), range(300))
     assert not findings, "\n".join(map(str, findings))
     assert outcomes["all three agree"] > 50
+
+
+def test_a_bug_in_an_operator_is_a_finding(monkeypatch):
+    def attempt(trial):
+        with suppress(ortlet.OrtletError):
+            trial.run(trial.session(DENSE), {"x": [[1.0, 2.0]]})
+        return "fine"
+
+    monkeypatch.setattr(Plan, "map", lambda *_, **__: {}["stray"])
+    _, (finding,) = campaign.run_trials(attempt, range(1))
+    assert "KeyError: 'stray'" in finding.report
+
+
+def test_misused_nodes():
+    nodes = [(("", "Slice"), [([floats(4, 5), *np.array([[1], [3], [0], [1]])], {})])]
+    nodes += [(("", "Conv"), [([floats(1, 2, 5, 5), floats(3, 2, 3, 3), floats(3)], {"pads": [1, 1, 1, 1]})])]
+    outcomes, findings = campaign.run_trials(misused.attempts_on(nodes), range(500))
+    assert not findings, "\n".join(map(str, findings))
+    assert min(outcomes["refused"], outcomes["ran"]) > 20
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_random_graphs(first):
+    outcomes, findings = campaign.run_trials(random_graphs.attempt, range(first, first + 50))
+    assert outcomes == {"agrees": 50}, "\n".join(map(str, findings))
+
+
+def test_random_graphs_notice_a_function_that_is_a_thousandth_off(monkeypatch):
+    def skewed(plan, name, *operands, right=Plan.map, **parameters):
+        y = right(plan, name, *operands, **parameters)
+        return right(plan, "mul", y, 1.001) if name == "tanh" else y
+
+    monkeypatch.setattr(Plan, "map", skewed)
+    _, findings = campaign.run_trials(random_graphs.attempt, range(30))
+    assert len(findings) > 2 and all("Not equal to tolerance" in finding.report for finding in findings)
 
 
 def test_poisoned_inputs():
