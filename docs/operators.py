@@ -73,4 +73,6 @@ def way_of(name: str, version: int, has_body: bool) -> str:
     function = find_function(name, version)
     if function is None:
         return "inlined" if has_body else "**unsupported**"
-    return "NumPy" if hasattr(sys.modules[function.__module__], "in_numpy") else "native"
+    if name == "ImageDecoder":
+        return "Pillow"
+    return "NumPy" if hasattr(sys.modules[function.__module__], "np") else "native"

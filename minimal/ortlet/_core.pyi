@@ -496,7 +496,7 @@ class Runner:
         self,
         cache: PlanCache,
         key: int,
-        inputs: list[tuple[str, int, Tensor | None]],
+        inputs: list[tuple[str, int, object]],
         plan: Callable[[Any, list[Any]], Segment],
         prepare: Callable[[Any], dict[str, Any]],
         threads: int,
@@ -516,7 +516,7 @@ class Runner:
 class BufferExporter:
     """Lends the buffer of its `_data`."""
 
-    _data: Tensor | tuple[Tensor, ...]
+    _data: Tensor | tuple[Tensor, ...] | None
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
 def tensor_address(tensor: Tensor) -> int: ...

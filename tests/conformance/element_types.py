@@ -14,8 +14,8 @@ UNTRIED = {
     # Attributes or a body fix the type of their node tests.
     *["BitCast", "LabelEncoder", "Scan", "TfIdfVectorizer", "TreeEnsemble"],
     # They have no node test that ortlet passes.
-    *["Adagrad", "Adam", "Bernoulli", "CastMap", "CategoryMapper", "DequantizePacked", "FeatureVectorizer"],
-    *["Gradient", "ImageDecoder", "Imputer", "LinearClassifier", "LinearRegressor", "MaxRoiPool", "Momentum"],
+    *["Adagrad", "Adam", "Bernoulli", "CastMap", "CategoryMapper", "FeatureVectorizer"],
+    *["Gradient", "Imputer", "LinearClassifier", "LinearRegressor", "MaxRoiPool", "Momentum"],
     *["Multinomial", "Normalizer", "OneHotEncoder", "Optional", "RandomNormalLike", "RandomUniformLike", "Scaler"],
     *["Scatter", "SequenceConstruct", "SVMClassifier", "SVMRegressor", "TreeEnsembleClassifier"],
     *["TreeEnsembleRegressor", "Upsample", "ZipMap"],

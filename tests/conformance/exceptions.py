@@ -15,18 +15,6 @@ REFUSED = {
     "does not have: ai.onnx.preview.training": _tests(
         "", "adagrad adagrad_multiple adam adam_multiple momentum momentum_multiple nesterov_momentum"
     ),
-    # Six image codecs would outweigh the wheel.
-    "does not have: ImageDecoder": _tests(
-        "image_decoder_decode_",
-        "bmp_rgb jpeg2k_rgb jpeg_bgr jpeg_grayscale jpeg_rgb png_rgb pnm_rgb tiff_rgb webp_rgb",
-    ),
-    # GGUF's 27 block formats and their codebooks are not written.
-    "does not have: DequantizePacked": _tests("dequantizepacked_", "empty iq4_nl_float16 mxfp4 q4_0 q5_1"),
-    "ORT format has no optional values": [
-        *_tests("", "identity_opt if_opt loop16_seq_none"),
-        *_tests("optional_get_element_", "optional_sequence optional_tensor"),
-        *_tests("optional_has_element_", "empty_optional_input optional_input tensor_input"),
-    ],
 }
 
 # They expect the very numbers that NumPy's generator drew.

@@ -11,7 +11,7 @@ from ortlet._core import Tensor
 from ortlet.base.dtype import DType
 from ortlet.errors import InvalidGraph, Unsupported
 from ortlet.graph.ir import Graph
-from ortlet.graph.types import Dimension, MapType, SequenceType, TensorType, ValueType
+from ortlet.graph.types import Dimension, MapType, OptionalType, SequenceType, TensorType, ValueType
 from ortlet_full.common.arrays import to_array
 
 _KINDS = {
@@ -93,6 +93,8 @@ def type_proto(value_type: ValueType) -> TypeProto:
         return helper.make_sequence_type_proto(type_proto(value_type.element))
     if isinstance(value_type, MapType):
         return helper.make_map_type_proto(value_type.key, type_proto(value_type.value))
+    if isinstance(value_type, OptionalType):
+        return helper.make_optional_type_proto(type_proto(value_type.element))
     return helper.make_tensor_type_proto(value_type.dtype, value_type.shape)
 
 

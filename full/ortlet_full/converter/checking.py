@@ -67,7 +67,7 @@ def run_on_guesses(session: InferenceSession, args: argparse.Namespace) -> tuple
         guess = [1, *[inner] * (len(declared) - 2), last]
         return tuple(size if isinstance(size, int) else free for size, free in zip(declared, guess))
 
-    inputs = [entry for entry in session.get_inputs() if entry.shape]
+    inputs = [entry for entry in session.get_inputs() if entry.shape and entry.name in session._inputs.required]
     errors = []
     for shapes in {tuple((entry.name, shape(entry.shape, *guess)) for entry in inputs): None for guess in _GUESSES}:
         try:

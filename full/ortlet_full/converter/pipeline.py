@@ -20,6 +20,7 @@ from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.choices import LEVELS, STYLES
 from ortlet_full.onnx_io import Source, import_model, source_path
 from ortlet_full.ort_writer import write_model
+from ortlet_full.passes.codebooks import attach_codebooks
 from ortlet_full.passes.ledger import Ledger
 from ortlet_full.passes.sharing import CONSTANT_SHARING, share_constants
 from ortlet_full.passes.widening import widen_float16, widen_unloadable_constants
@@ -126,6 +127,8 @@ def run_conversion(
     if not allow_unknown_operators:
         require_supported(graph)
     infer_missing_types(graph, model.opsets)
+    attach_codebooks(graph)
+    declarations.mark_optionals(graph)
     on_stage("writing")
     data = write_model(model, ledger.close(model))
     conversion = Conversion(data, external_bytes, external_files, nodes_before, _count_nodes(graph), simplified, fused)

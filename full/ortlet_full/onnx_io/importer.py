@@ -22,7 +22,7 @@ from onnx import (
 )
 
 from ortlet._core import Tensor
-from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
+from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.format.schema import MAX_NESTING
 from ortlet.graph.ir import Graph, Model, Node, Value
 from ortlet.graph.types import TensorType, ValueType
@@ -31,6 +31,7 @@ from ortlet_full.common.arrays import to_tensor
 from ortlet_full.common.protos import identifier, plain_attribute, read_type
 from ortlet_full.onnx_io.nodes import bound_nodes, check_attribute_kinds, in_running_order, standard_body
 from ortlet_full.onnx_io.old_opsets import raise_to_opset_7
+from ortlet_full.onnx_io.optionals import OPTIONAL_OPS, Optionals
 from ortlet_full.onnx_io.source import (
     OLDEST_OPSET,
     Source,
@@ -58,7 +59,6 @@ from ortlet_full.schemas.signatures import find_signature, make_node, signature_
 
 _CONSTANT_TYPES = {"value_float": np.float32, "value_int": np.int64, "value_string": object}
 FIRST_IR_WITH_OVERRIDES = 4  # before it, every initializer had to be listed as an input
-_UNRESOLVED_OPTIONAL = "ORT format has no optional values, so conversion must be able to tell that they are present"
 
 
 class Imported(NamedTuple):
@@ -79,7 +79,7 @@ def import_model(
     supplied = source.tensors if isinstance(source, Supplied) else {}
     check_supplied(proto.graph, supplied)
     importer = _Importer(proto, external_data_of(source), input_shapes, supplied, replaceable)
-    model = Model(importer.graph(proto.graph, None, []), importer.opsets)
+    model = Model(importer.graph(proto.graph), importer.opsets)
     model.ir_version, model.model_version, model.domain = proto.ir_version, proto.model_version, proto.domain
     model.producer_name, model.producer_version = proto.producer_name, proto.producer_version
     model.doc_string, model.graph_doc_string = proto.doc_string, proto.graph.doc_string
@@ -95,7 +95,7 @@ class _Scope(NamedTuple):
     """A graph, or one call of a function."""
 
     graph: Graph
-    values: ChainMap[str, Value | None]  # None for a function's omitted input, and for an empty optional
+    values: ChainMap[str, Value | None]  # None for a function's omitted input
     annotations: dict[str, ValueInfoProto]
     is_conditional: bool  # inside a subgraph, which may never run
     is_inlined: bool = False  # inside a function, whose names are its own
@@ -139,8 +139,9 @@ class _Importer:
         self.replaceable = replaceable
         self.names: dict[Value, str] = {}
         self.held: list[Value] = []
+        self.optionals = Optionals()
 
-    def graph(self, proto: GraphProto, outer: _Scope | None, passed: Sequence[ValueType | None]) -> Graph:
+    def graph(self, proto: GraphProto, outer: _Scope | None = None, owner: Node | None = None) -> Graph:
         annotations = {entry.name: entry for entry in (*proto.value_info, *proto.output)}
         values = outer.values.new_child() if outer else ChainMap()
         scope = _Scope(Graph(), values, annotations, outer is not None, outer is not None and outer.is_inlined)
@@ -149,15 +150,17 @@ class _Importer:
             scope.define_constant(name, self.supplied[name] if is_supplied else self._tensor(tensor))
         for sparse in proto.sparse_initializer:
             scope.define_constant(sparse.values.name, self._sparse_tensor(sparse))
-        if outer is None:
+        if owner is None:
             self._model_inputs(proto.input, scope)
         else:
-            self._body_inputs(proto.input, scope, passed)
+            self._body_inputs(proto.input, scope, body_input_types(owner))
+            self.optionals.enter(owner, scope.graph.inputs)
         for value in scope.graph.initializers:
             self._note_name(value, scope)
         self._nodes(proto.node, scope)
         for output in proto.output:
             self._output(output, scope)
+        self.optionals.remove_unused(scope.graph)
         return scope.graph
 
     def _note_name(self, constant: Value, scope: _Scope) -> None:
@@ -173,8 +176,6 @@ class _Importer:
             default = scope.values.get(entry.name)
             if default is not None and not default.is_input and not self.has_overrides:
                 continue
-            if entry.type.HasField("optional_type"):
-                raise Unsupported(f"input {entry.name!r} is optional: {_UNRESOLVED_OPTIONAL}")
             declared = read_type(entry.type) or (default.type if default else None)
             if declared is None:
                 raise InvalidGraph(f"input {entry.name!r} has no type")
@@ -185,6 +186,9 @@ class _Importer:
             self.declarations.put_packed(default, declared)
             default.type = self.declarations.input_type(declared)
             scope.graph.add_input(default)
+            if entry.type.HasField("optional_type"):
+                self.optionals.possibly_empty.add(default)
+                self.declarations.optional_names.add(entry.name)
         names = [value.name for value in scope.graph.inputs]
         if unknown := [name for name in self.input_shapes if name not in names]:
             raise InvalidArgument(f"a shape is given for {unknown[0]!r}, but the model's inputs are {names}")
@@ -199,18 +203,22 @@ class _Importer:
                 self.declarations.put_packed(value, declared)
             scope.define(entry.name, value)
             scope.graph.add_input(value)
+            if entry.type.HasField("optional_type"):
+                self.optionals.possibly_empty.add(value)
 
     def _output(self, entry: ValueInfoProto, scope: _Scope) -> None:
         graph, value = scope.graph, scope.find(entry.name)
         if value is None:
-            raise Unsupported(f"output {entry.name!r} is an empty optional: {_UNRESOLVED_OPTIONAL}")
+            raise InvalidGraph(f"output {entry.name!r} is an input that a function was not given")
+        if not scope.is_conditional and (entry.type.HasField("optional_type") or not self.optionals.is_present(value)):
+            self.declarations.optional_names.add(entry.name)
         is_made_here = value in graph.initializers or (value.producer is not None and value.producer.graph is graph)
         if is_made_here and not value.is_input and not value.times_returned:
             value.name = entry.name
         elif value.name != entry.name or (scope.is_conditional and value not in graph.inputs):
             # An output has one name, and onnxruntime does not let a subgraph return an outer value.
-            value = graph.add(make_node(self.opsets, "Identity", [value], Value(entry.name, value.type))).outputs[0]
-            assert value is not None
+            source, value = value, Value(entry.name, value.type)
+            self.optionals.follow(graph.add(make_node(self.opsets, "Identity", [source], value)))
         if declared := read_type(entry.type):
             self.declarations.put_packed(value, declared)
         graph.add_output(value)
@@ -270,9 +278,8 @@ class _Importer:
 
     def _subgraph(self, proto: GraphProto, node: Node, scope: _Scope) -> Graph:
         if None in node.inputs[2:]:
-            raise Unsupported(f"{node} carries an empty optional: {_UNRESOLVED_OPTIONAL}")
-        passed = body_input_types(node)
-        body = self.graph(proto, scope, passed)
+            raise InvalidGraph(f"{node} lacks the first value of something that it carries")
+        passed, body = body_input_types(node), self.graph(proto, scope, node)
         if node.is_op("If", "Loop", "Scan") and len(body.inputs) != len(passed):
             raise InvalidGraph(f"{node} passes {len(passed)} values to a subgraph that takes {len(body.inputs)}")
         return body
@@ -289,7 +296,7 @@ class _Importer:
                 inferred = annotated and without_shape(annotated)
             value.type = inferred and self.declarations.with_symbols(inferred)
             scope.define(value.name, value)
-        scope.graph.add(node)
+        self.optionals.follow(scope.graph.add(node))
 
     def _inline(self, function: FunctionProto, call: NodeProto, inputs: list[Value | None], scope: _Scope) -> None:
         if len(inputs) > len(function.input) or len(call.output) > len(function.output):
@@ -303,19 +310,22 @@ class _Importer:
                 scope.define(name, inner.find(formal))
 
     def _resolve(self, proto: NodeProto, inputs: list[Value | None], scope: _Scope) -> bool:
-        """Deals with a node that leaves nothing to run: a Constant, or work on an optional. False for any other."""
+        """Deals with a Constant, and with work on an optional. False for any other node."""
         operand = inputs[0] if inputs else None
+        is_present = self.optionals.is_present(operand)
         match proto.op_type, proto.output[:]:
             case "Constant", [name] if len(proto.attribute) == 1:
                 self._note_name(scope.define_constant(name, self._constant(proto.attribute[0])), scope)
-            case "OptionalHasElement", [name]:
-                scope.define_constant(name, to_tensor(np.array(operand is not None)))
-            case "Optional", [name]:
+            case "OptionalHasElement", [name] if is_present or operand in self.optionals.empty:
+                scope.define_constant(name, to_tensor(np.array(is_present)))
+            case "Optional", [name] if operand is not None:
                 scope.define(name, operand)
             case "OptionalGetElement" | "Identity", [name] if operand is None:
                 scope.define(name, None)
-            case "OptionalGetElement", [name]:
+            case "OptionalGetElement", [name] if is_present:
                 scope.define(name, operand)
+            case op, [name] if op in OPTIONAL_OPS:
+                scope.define(name, scope.graph.add(self.optionals.node_for(proto, operand)).outputs[0])
             case _:
                 return False
         return True

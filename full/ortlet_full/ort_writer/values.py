@@ -7,7 +7,7 @@ import numpy as np
 from ortlet._core import Tensor
 from ortlet.base.dtype import STRING
 from ortlet.format import schema
-from ortlet.graph.types import Dimension, MapType, SequenceType, TensorType, ValueType
+from ortlet.graph.types import Dimension, MapType, OptionalType, SequenceType, TensorType, ValueType, held_type
 from ortlet_full.common.arrays import to_array
 from ortlet_full.ort_writer.builder import Builder, Offset
 
@@ -43,11 +43,13 @@ class ValueWriter:
 
     def type(self, value_type: ValueType) -> Offset:
         if value_type not in self._types:
-            kind, details = self._details(value_type)
-            denotation = value_type.denotation if isinstance(value_type, TensorType) else ""
+            held = held_type(value_type)
+            kind, details = self._details(held)
+            denotation = held.denotation if isinstance(held, TensorType) else ""
             slots = schema.TypeInfo
             children = {slots.DENOTATION: self._builder.optional_string(denotation), slots.DETAILS: details}
-            self._types[value_type] = self._builder.table(children, (slots.KIND, "B", kind))
+            mark = [(slots.IS_OPTIONAL, "B", True)] if isinstance(value_type, OptionalType) else []
+            self._types[value_type] = self._builder.table(children, (slots.KIND, "B", kind), *mark)
         return self._types[value_type]
 
     def _details(self, value_type: ValueType) -> tuple[int, Offset]:
@@ -57,6 +59,7 @@ class ValueWriter:
         if isinstance(value_type, MapType):
             key = (schema.MapType.KEY, "i", value_type.key)
             return schema.TypeKind.MAP, table({schema.MapType.VALUE: self.type(value_type.value)}, key)
+        assert isinstance(value_type, TensorType)
         dtype = (schema.TensorType.DTYPE, "i", value_type.dtype)
         return schema.TypeKind.TENSOR, table({schema.TensorType.SHAPE: self._shape(value_type)}, dtype)
 

@@ -19,7 +19,7 @@ CONSTANT_SHARING = "ConstantSharing"
 COMMON_NODES = "CommonSubexpressionElimination"
 _SAMPLE = 16  # leading elements, which tell most weights apart without hashing them
 # Dropout may be random, and each DequantizeLinear belongs to the quantized group of its own reader.
-_NEVER_MERGED = {*RANDOM_OPS, "Dropout", "DequantizeLinear"}
+_NEVER_MERGED = {*RANDOM_OPS, "Dropout", "DequantizeLinear", "Optional"}
 
 
 class EqualConstants:

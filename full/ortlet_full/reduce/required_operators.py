@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ortlet.base.dtype import DType
 from ortlet.graph.ir import Graph, Node
-from ortlet.graph.types import MapType, SequenceType, TensorType, ValueType
+from ortlet.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from ortlet.optimize.actions import OPTIMIZERS, accepts, produced_ops
 from ortlet.optimize.pattern import dtype_of
 from ortlet_full.reduce.config import DEFAULT_DOMAIN, Operator, Requirements
@@ -72,7 +72,7 @@ class RequiredOperators(Requirements):
             self.types = None
         elif isinstance(declared, TensorType):
             self.types.add(str(declared.dtype))
-        elif isinstance(declared, SequenceType):
+        elif isinstance(declared, SequenceType | OptionalType):
             self._add_type(declared.element)
         elif isinstance(declared, MapType):
             self.types.add(str(declared.key))

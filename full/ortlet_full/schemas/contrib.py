@@ -38,6 +38,7 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
     MICROSOFT: {
         "Attention": Contrib("T T T M T T M -> T T", "unidirectional"),
         "BiasGelu": Contrib("T T -> T", keeps_shape=True),
+        "CDist": Contrib("T T -> T", "metric"),
         "DequantizeLinear": Contrib("T1 T2 T1 -> T2", keeps_shape=True),
         "DynamicQuantizeLSTM": Contrib("T T2 T2 T T1 T T T T T2 T T2 -> T T T", "direction input_forget", like="LSTM"),
         "DynamicQuantizeMatMul": Contrib("T1 T2 T1 T2 T1 -> T1"),
@@ -54,6 +55,7 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
         "MatMulIntegerToFloat": Contrib("T1 T2 T3 T3 T1 T2 T3 -> T3"),
         "MatMulNBits": Contrib("T1 T2 T1 T3 T4 T1 -> T1", "accuracy_level bits weight_prepacked"),
         "MultiHeadAttention": Contrib("T T T T M T T T M M -> T T T QK", "unidirectional"),
+        "MurmurHash3": Contrib("T1 -> T2", "positive seed", keeps_shape=True),
         "NhwcMaxPool": Contrib("T -> T", _POOL),
         "QAttention": Contrib("T1 T2 T3 T3 T3 T4 T1 T2 T3 -> T3 T3", "unidirectional"),
         "QGemm": Contrib("TA T TA TB T TB TC T TYZ -> TY", _PRODUCT),

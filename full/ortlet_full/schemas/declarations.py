@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from ortlet.errors import InvalidGraph
 from ortlet.graph.ir import Graph, Value
-from ortlet.graph.types import Dimension, SequenceType, TensorType, ValueType
+from ortlet.graph.types import Dimension, OptionalType, SequenceType, TensorType, ValueType
 from ortlet_full.schemas.inference import without_shape
 
 
@@ -17,6 +17,7 @@ class Declarations:
     def __init__(self) -> None:
         self._types: dict[Value, ValueType] = {}
         self._names: dict[str, str | None] = {}  # of the dimension that each symbol stands for
+        self.optional_names: set[str] = set()  # among the model's inputs and outputs
 
     def put_packed(self, value: Value, declared: ValueType) -> None:
         """For the inputs and outputs of graphs."""
@@ -45,6 +46,12 @@ class Declarations:
                     value.type = self._with_names(value.type)
         for value, declared in self._types.items():
             value.type = declared if value.type is None or value.is_input else _merge(declared, value.type)
+
+    def mark_optionals(self, graph: Graph) -> None:
+        """The last change before saving, since rewrites know only the type that an optional holds."""
+        for value in {*graph.inputs, *graph.outputs}:
+            if value.name in self.optional_names and value.type is not None and value.tensor is None:
+                value.type = OptionalType(value.type)
 
     def _symbol(self, name: str | None) -> str:
         symbol = str(len(self._names))

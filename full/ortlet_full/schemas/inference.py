@@ -13,7 +13,7 @@ from onnx import AttributeProto, NodeProto, checker, helper, numpy_helper, shape
 from ortlet.base.dtype import BOOL, FLOAT, INT64, DType
 from ortlet.errors import InvalidGraph
 from ortlet.graph.ir import MICROSOFT, Graph, Node
-from ortlet.graph.types import MapType, SequenceType, TensorType, ValueType
+from ortlet.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from ortlet.optimize.pattern import dtype_of, shape_of
 from ortlet_full.common.arrays import to_array
 from ortlet_full.common.protos import attribute_proto, read_type, type_proto
@@ -30,6 +30,8 @@ def without_shape(value_type: ValueType) -> ValueType:
         return SequenceType(without_shape(value_type.element))
     if isinstance(value_type, MapType):
         return MapType(value_type.key, without_shape(value_type.value))
+    if isinstance(value_type, OptionalType):
+        return OptionalType(without_shape(value_type.element))
     return TensorType(value_type.dtype)
 
 
@@ -40,6 +42,8 @@ def infer(node: Node, opsets: Mapping[str, int], *, shapes: bool = True) -> list
         return [None] * len(node.outputs)
     if node.is_op("If", "Loop", "Scan"):
         return _control_flow_outputs(node)
+    if node.is_op("Optional"):  # an empty one, whose attribute has become the type of its output
+        return [value.type if value else None for value in node.outputs]
     by_rule = _by_onnx_rule(node, signature, opsets, shapes) if signature.schema and not node.subgraphs() else {}
     return [by_rule.get(position) or _by_constraint(node, signature, position) for position in range(len(node.outputs))]
 
@@ -155,6 +159,8 @@ def _by_constraint(node: Node, signature: Signature, position: int) -> ValueType
         return TensorType(dtype_of(node.input(8)) or FLOAT)
     if node.is_op("GroupQueryAttention", domain=MICROSOFT) and (dtype := dtype_of(node.input(0))):
         return TensorType(dtype)  # a cache that has no past
+    if node.is_op("MurmurHash3", domain=MICROSOFT):
+        return TensorType(DType.UINT32 if node.attributes.get("positive", 1) == 1 else DType.INT32, shape)
     if node.is_op("QuantizeLinear", domain=MICROSOFT):
         return TensorType(DType.UINT8, shape)
     is_statistic = signature.schema is None and parameter.constraint == "U"  # a normalization's mean or deviation

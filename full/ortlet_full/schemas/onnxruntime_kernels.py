@@ -59,7 +59,7 @@ _FLOAT16 = {
     *("Flatten", "Gather", "GatherElements", "GatherND", "Identity", "If", "IsInf", "IsNaN", "Loop", "QuantizeLinear"),
     *("Reshape", "ReverseSequence", "Scan", "Scatter", "ScatterElements", "ScatterND", "SequenceAt", "Shape", "Slice"),
     *("SequenceConstruct", "SequenceInsert", "Split", "SplitToSequence", "Squeeze", "TensorScatter", "Transpose"),
-    "Unsqueeze",
+    *("Optional", "OptionalGetElement", "OptionalHasElement", "Unsqueeze"),
 }
 
 

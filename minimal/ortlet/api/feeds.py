@@ -11,7 +11,7 @@ from ortlet.api.value import OrtValue
 from ortlet.base.dtype import DType
 from ortlet.errors import InvalidArgument, InvalidCall, InvalidValue
 from ortlet.graph.ir import Value
-from ortlet.graph.types import MapType, SequenceType, TensorType, ValueType
+from ortlet.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from ortlet.interop.arrays import Data, from_array, from_lists
 
 _MAX_NAMES_LISTED = 10
@@ -22,7 +22,9 @@ class Inputs:
 
     def __init__(self, values: list[Value]) -> None:
         self.types = {value.name: value.type for value in values}
-        self.required = [value.name for value in values if value.tensor is None]
+        self.required = [
+            value.name for value in values if value.tensor is None and type(value.type) is not OptionalType
+        ]
 
     def check_names(self, feeds: Mapping[str, object]) -> None:
         if not isinstance(feeds, Mapping):
@@ -38,7 +40,8 @@ class Inputs:
 
     def prepare(self, feeds: Mapping[str, object]) -> dict[str, Data]:
         self.check_names(feeds)
-        return {name: self.convert(name, feed) for name, feed in feeds.items()}
+        converted = {name: self.convert(name, feed) for name, feed in feeds.items()}
+        return {name: data for name, data in converted.items() if data is not None}
 
     def convert(self, name: str, feed: object) -> Data:
         try:
@@ -54,6 +57,9 @@ def list_names(names: Collection[str]) -> str:
 
 
 def to_declared_type(feed: Any, declared: ValueType | None) -> Data:
+    if isinstance(declared, OptionalType):
+        is_empty = feed is None or (isinstance(feed, OrtValue) and not feed.has_value())
+        return None if is_empty else to_declared_type(feed, declared.element)
     if isinstance(feed, OrtValue):
         if (feed.is_tensor() or feed.is_sparse_tensor()) != isinstance(declared, TensorType) and declared is not None:
             raise InvalidArgument(f"expected {declared}, got {feed.data_type()}")

@@ -7,7 +7,7 @@ from typing import Any
 from ortlet._core import Tensor
 from ortlet.api.value import OrtValue
 from ortlet.graph.ir import Model, Node, Value
-from ortlet.graph.types import Dimension, TensorType
+from ortlet.graph.types import Dimension, TensorType, held_type
 
 
 class NodeArg:
@@ -18,7 +18,8 @@ class NodeArg:
     def __init__(self, value: Value) -> None:
         self.name = value.name
         self.type = str(value.type or "")
-        self._shape = value.type.shape or () if isinstance(value.type, TensorType) else ()
+        held = held_type(value.type)
+        self._shape = held.shape or () if isinstance(held, TensorType) else ()
 
     @property
     def shape(self) -> list[Dimension]:

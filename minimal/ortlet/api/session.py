@@ -164,6 +164,7 @@ class InferenceSession:
 
         An input is an array, another buffer or an OrtValue of the declared type, or nested lists, which take that type.
         A result is a new array; a sequence comes as a list and a map as a dict.
+        An empty optional is None, and as an input it may be left out.
         """
         request = self._requests.get(() if output_names is None else tuple(output_names)) or self._request(output_names)
         feeds = input_feed
@@ -246,7 +247,7 @@ class InferenceSession:
     # The model
 
     def get_inputs(self) -> list[NodeArg]:
-        """The inputs that every run needs."""
+        """The inputs that have no default. Every run needs them, but for those of an optional type."""
         return [NodeArg(value) for value in self._loaded.model.graph.inputs if value.tensor is None]
 
     def get_overridable_initializers(self) -> list[NodeArg]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ortlet._core import BufferExporter, Tensor, tensor_address, tensor_from_dlpack, tensor_to_dlpack
 from ortlet.base.dtype import DType
 from ortlet.errors import InvalidCall
-from ortlet.graph.types import ValueType
+from ortlet.graph.types import ValueType, held_type
 from ortlet.interop import arrays
 
 if TYPE_CHECKING:
@@ -31,11 +31,11 @@ class OrtValue(BufferExporter):
     __slots__ = ("_declared", "_sparse")
 
     def __init__(self, data: arrays.Data, declared: ValueType | None = None) -> None:
-        if not isinstance(data, Tensor | tuple):
+        if not isinstance(data, Tensor | tuple) and declared is None:
             raise TypeError("use OrtValue.ortvalue_from_numpy or another class method to make an OrtValue")
         self._data = data
         self._sparse: SparseTensor | None = None  # what the data was made from
-        self._declared = declared  # the contents of a sequence or a map do not always tell its type
+        self._declared = declared if data is None else held_type(declared)  # contents do not always tell a type
 
     @classmethod
     def ortvalue_from_numpy(
@@ -88,7 +88,8 @@ class OrtValue(BufferExporter):
         return self._sparse is not None
 
     def has_value(self) -> bool:
-        return True
+        """False for an optional output that is empty."""
+        return self._data is not None
 
     def device_name(self) -> str:
         return "cpu"

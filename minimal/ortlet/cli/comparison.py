@@ -16,7 +16,10 @@ class Unlike(Exception):
 
 def paired_tensors(actual: Data, expected: Data, where: str = "") -> Iterator[tuple[str, Tensor, Tensor]]:
     """The tensors that make up two results, in pairs of one type and shape, each after the words that place it."""
-    if isinstance(actual, tuple) and isinstance(expected, tuple):
+    if actual is None or expected is None:
+        if actual is not expected:
+            raise Unlike(where + ("is empty, and should not be" if actual is None else "has a value, and should not"))
+    elif isinstance(actual, tuple) and isinstance(expected, tuple):
         if len(actual) != len(expected):
             raise Unlike(f"{where}has {len(actual)} tensors, not {len(expected)}")
         for position, pair in enumerate(zip(actual, expected)):

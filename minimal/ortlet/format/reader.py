@@ -14,7 +14,7 @@ from ortlet.format import checksum, schema
 from ortlet.format.source import ModelBytes, describe_non_model
 from ortlet.format.tensors import read_sparse_tensor, read_tensor, read_type, required, tensor_type
 from ortlet.graph.ir import BLOCKED, Graph, Model, Node, Record, Selection, Value
-from ortlet.graph.types import TensorType, ValueType
+from ortlet.graph.types import OptionalType, TensorType, ValueType
 
 if TYPE_CHECKING:
     from ortlet._core import Tensor
@@ -268,6 +268,8 @@ class _Reader:
                     value.type = (
                         types.get(stored.position) or types.setdefault(stored.position, read_type(stored)) or value.type
                     )
+                    if value.type and value.tensor is None and stored.scalar(schema.TypeInfo.IS_OPTIONAL, BOOL):
+                        value.type = OptionalType(value.type)
                 declared = value.type
                 if value.tensor is not None and not (
                     isinstance(declared, TensorType) and declared.dtype is value.tensor.dtype

@@ -64,6 +64,7 @@ class ValueInfo:
 
 class TypeInfo:
     DENOTATION, KIND, DETAILS = range(3)
+    IS_OPTIONAL = 40  # ortlet's own, a bool. Other readers see the type that the optional holds
 
 
 class TypeKind:  # uint8; says which table TypeInfo.DETAILS is

@@ -14,8 +14,8 @@ from ortlet.errors import Fail, InvalidCall, Unsupported
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-Data: TypeAlias = Tensor | tuple[Tensor, ...]
-"""What the runtime takes and gives: a tensor, a sequence of them, or maps in a tensor of type OBJECT."""
+Data: TypeAlias = Tensor | tuple[Tensor, ...] | None
+"""What the runtime takes and gives: a tensor, a sequence of them, maps in a tensor of type OBJECT, or no value."""
 
 NUMPY_TYPES = {
     DType.FLOAT: "float32",
@@ -163,7 +163,7 @@ def to_numpy(data: Data) -> Any:
     """What `run` returns for a value: an array, a list of arrays, a dict or a list of dicts."""
     if isinstance(data, tuple):
         return [to_numpy(tensor) for tensor in data]
-    if data.dtype is DType.OBJECT:
+    if data is None or data.dtype is DType.OBJECT:
         return to_lists(data)
     numpy = import_numpy()
     if data.dtype is STRING:
@@ -176,6 +176,8 @@ def to_lists(data: Data) -> Any:
     """Nested lists of Python values, or one value for a tensor without dimensions."""
     if isinstance(data, tuple):
         return [to_lists(tensor) for tensor in data]
+    if data is None:
+        return None
     items, shape = elements(data), data.shape
     for axis in range(data.rank - 1, 0, -1):
         extent = shape[axis]

@@ -11,7 +11,7 @@ from ortlet.base.collector import CollectorPause
 from ortlet.base.limits import require_within_limit
 from ortlet.errors import InvalidArgument
 from ortlet.graph.ir import Graph, Value
-from ortlet.graph.types import TensorType
+from ortlet.graph.types import OptionalType, TensorType, held_type
 from ortlet.plan.builder import Packings, Plan
 from ortlet.plan.registry import require_supported
 from ortlet.runtime.compiler import compile_program
@@ -23,6 +23,7 @@ from ortlet.runtime.threads import default_thread_count
 CACHED_STEPS = 16_000  # at about 2 KB each; some eighty shapes of a small transformer
 CACHED_STEPS_PER_NODE = 4  # so that the segments of one call fit, however large the graph
 CACHED_RUNNERS = 32
+_EMPTY = (None,)  # the default of an optional input, since to a runner None means that there is no default
 
 
 class _Planning:
@@ -40,7 +41,7 @@ class _Planning:
             if suspension is None:
                 # A hit has the shapes of an earlier miss, so this is the only place that needs to check them.
                 _check_shapes(self.inputs, values)
-                segment = plan_first(plan, program, values)
+                segment = plan_first(plan, program, [None if value is _EMPTY else value for value in values])
             else:
                 segment = plan_next(plan, program, suspension, values)
         require_within_limit("the values that this call needs at once", segment.arena_bytes, plan.memory_limit)
@@ -52,7 +53,8 @@ class _Planning:
 def _check_shapes(inputs: list[Value], values: list[Any]) -> None:
     """Like onnxruntime, takes any shape for a declared scalar, since exporters misuse it for "unknown"."""
     for declared, value in zip(inputs, values):
-        shape = declared.type.shape if type(declared.type) is TensorType and type(value) is Tensor else None
+        held = held_type(declared.type)
+        shape = held.shape if type(held) is TensorType and type(value) is Tensor else None
         if not shape or value.shape == shape:
             continue
         expected = [size if isinstance(size, int) and size >= 0 else None for size in shape]
@@ -88,8 +90,12 @@ class Executor:
                 self._runners.clear()
             with CollectorPause():
                 program = compile_program(self._graph, outputs, self._instrument)
-            inputs = [
-                (value.name, value.type.dtype if isinstance(value.type, TensorType) else 0, value.tensor)
+            inputs: list[tuple[str, int, object]] = [
+                (
+                    value.name,
+                    getattr(held_type(value.type), "dtype", 0),
+                    _EMPTY if type(value.type) is OptionalType else value.tensor,
+                )
                 for value in self._graph.inputs
             ]
             plan = partial(self._planning.plan, program)

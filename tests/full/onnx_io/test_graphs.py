@@ -103,15 +103,6 @@ def test_optionals_that_conversion_can_resolve():
     assert ops(converted(model(text))) == "Neg"
 
 
-@pytest.mark.parametrize(
-    "text",
-    ["(optional(float[2]) x) => (y) { y = OptionalHasElement(x) }", "() => (y) { y = Optional<type=float[2]>() }"],
-)
-def test_other_optionals_are_refused(text):
-    with pytest.raises(Unsupported, match="ORT format has no optional values"):
-        convert_to_bytes(model(text))
-
-
 @pytest.mark.usefixtures("every_kernel")
 def test_a_loop_state_may_change_its_shape():
     text = """(float[1] x) => (y, sizes) {

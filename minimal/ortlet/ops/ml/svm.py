@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, combinations
 from operator import mul
 
-from ortlet._core import DistanceStep, PreciseDotStep, Tensor
+from ortlet._core import PreciseDotStep, Tensor
 from ortlet.base.dtype import BOOL, FLOAT, INT64
 from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.lowering.gathering import take
 from ortlet.lowering.joins import concat
 from ortlet.lowering.powers import power
 from ortlet.lowering.products.matrices import gemm
-from ortlet.lowering.products.packing import pack, vector_shape
 from ortlet.lowering.reduction import total
+from ortlet.ops.ml.distances import squared_distances
 from ortlet.ops.ml.linear import linear_scores
 from ortlet.ops.ml.scores import best_labels, find_transform, two_sided
 from ortlet.ops.ml.tables import as_rows, label_vector, matrix, one_of, vector
@@ -38,7 +38,7 @@ def _kernel(
         if x.shape[1] != vectors.shape[1]:
             raise InvalidArgument(f"it takes {vectors.shape[1]} features, but a row has {x.shape[1]}")
         if name == "RBF":
-            return plan.map("exp", plan.map("mul", _squared_distances(plan, x, vectors), -gamma))
+            return plan.map("exp", plan.map("mul", squared_distances(plan, x, vectors), -gamma))
         products = gemm(plan, x, vectors, transB=1)
         if name == "LINEAR":
             return products
@@ -46,14 +46,6 @@ def _kernel(
         return power(plan, products, degree) if name == "POLY" else plan.map("tanh", products)
 
     return lower
-
-
-def _squared_distances(plan: Plan, x: Tensor, vectors: Tensor) -> Tensor:
-    """From the differences. By way of a product, two equal distances would be rounded differently."""
-    panels = plan.prepack(pack, (vectors.permute(1, 0),), 1, 2 * vector_shape()[0])
-    y = plan.empty(FLOAT, (x.shape[0], panels.shape[0] * panels.shape[2]))
-    plan.add(DistanceStep(plan.contiguous(x), panels, y))
-    return y.slice(1, 0, vectors.shape[0])
 
 
 @operator("ai.onnx.ml.SVMRegressor")

@@ -14,7 +14,8 @@ try:
     import numpy as np
 except ImportError:
     raise Unsupported(
-        "the model uses DFT, Det, MaxRoiPool, RoiAlign or STFT, which need NumPy, and NumPy is not installed"
+        "the model uses DFT, DequantizePacked, Det, MaxRoiPool, RoiAlign or STFT, "
+        "which need NumPy, and NumPy is not installed"
     ) from None
 
 if TYPE_CHECKING:
