@@ -24,7 +24,7 @@ from onnx import (
 from ortlet._core import Tensor
 from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.format.schema import MAX_NESTING
-from ortlet.graph.ir import Graph, Model, Node, Value
+from ortlet.graph.ir import MICROSOFT, Graph, Model, Node, Value
 from ortlet.graph.types import TensorType, ValueType
 from ortlet.toolkit import is_supported
 from ortlet_full.common.arrays import to_tensor
@@ -42,6 +42,7 @@ from ortlet_full.onnx_io.source import (
     opsets_of,
     require_known_opset,
 )
+from ortlet_full.onnx_io.sparse_products import dense_product
 from ortlet_full.onnx_io.tensors import (
     ExternalData,
     check_supplied,
@@ -250,6 +251,10 @@ class _Importer:
             for entry in proto.attribute
             if entry.type != AttributeProto.GRAPH
         }
+        if node.is_op("SparseToDenseMatMul", domain=MICROSOFT):
+            product = dense_product(node, partial(self._emit, scope))
+            scope.define(proto.output[0], product)
+            return
         if old and old.version != version:
             raise_to_opset_7(node, old, partial(self._emit, scope))
             signature = signature_of(node)

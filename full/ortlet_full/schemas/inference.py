@@ -22,6 +22,8 @@ from ortlet_full.schemas.signatures import Signature, signature_of
 
 # Constants up to this size may describe a shape, as axes, pads, scales or the sizes of a Split do.
 _LARGEST_SHAPE_OPERAND = {"i": 4096, "u": 1, "f": 16}
+# All their results have the type of their first input, even those with a type variable of their own.
+_OF_ONE_TYPE = ("DecoderMaskedMultiHeadAttention", "GridSample", "GroupQueryAttention", "LinearAttention")
 _TENSOR_TYPES = {f"tensor({dtype})": TensorType(dtype) for dtype in DType}
 
 
@@ -157,8 +159,8 @@ def _by_constraint(node: Node, signature: Signature, position: int) -> ValueType
             return TensorType(dtype, shape)
     if node.is_op("QGemm", domain=MICROSOFT):
         return TensorType(dtype_of(node.input(8)) or FLOAT)
-    if node.is_op("GroupQueryAttention", domain=MICROSOFT) and (dtype := dtype_of(node.input(0))):
-        return TensorType(dtype)  # a cache that has no past
+    if node.is_op(*_OF_ONE_TYPE, domain=MICROSOFT) and (dtype := dtype_of(node.input(0))):
+        return TensorType(dtype)
     if node.is_op("MurmurHash3", domain=MICROSOFT):
         return TensorType(DType.UINT32 if node.attributes.get("positive", 1) == 1 else DType.INT32, shape)
     if node.is_op("QuantizeLinear", domain=MICROSOFT):

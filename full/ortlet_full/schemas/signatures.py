@@ -94,8 +94,9 @@ def _declared_defaults(name: str, described: contrib.Contrib) -> dict[str, Any]:
 
 
 def _non_standard(described: contrib.Contrib, defaults: dict[str, Any]) -> Signature:
-    inputs, outputs = (
-        tuple(Parameter(word.removesuffix("*"), word.endswith("*")) for word in side.split())
-        for side in described.form.split("->")
-    )
+    def parameter(word: str) -> Parameter:
+        allowed = [f"tensor({described.fixed[word]})"] if word in described.fixed else []
+        return Parameter(word.removesuffix("*"), word.endswith("*"), frozenset(allowed))
+
+    inputs, outputs = (tuple(map(parameter, side.split())) for side in described.form.split("->"))
     return Signature(1, inputs, outputs, defaults, keeps_shape=described.keeps_shape)

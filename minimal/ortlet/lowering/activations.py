@@ -49,6 +49,10 @@ def hard_swish(plan: Plan, x: Tensor) -> Tensor:
     return plan.map("hard_swish", x, p=1 / 6, q=0.5)
 
 
+def swish(plan: Plan, x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return plan.map("swish", x, p=alpha)
+
+
 def sigmoid(plan: Plan, x: Tensor) -> Tensor:
     return plan.map("sigmoid", x)
 
@@ -79,19 +83,16 @@ def softsign(plan: Plan, x: Tensor) -> Tensor:
     return plan.cast(plan.map("div", wide, plan.map("add", plan.map("abs", wide), 1)), x.dtype)
 
 
-# These three are no longer operators, but are still named as activations.
-
-
-def _affine(plan: Plan, x: Tensor, *, alpha: float = 1.0, beta: float = 0.0) -> Tensor:
+def affine(plan: Plan, x: Tensor, *, alpha: float = 1.0, beta: float = 0.0) -> Tensor:
     return plan.map("affine", x, p=alpha, q=beta)
 
 
-def _scaled_tanh(plan: Plan, x: Tensor, *, alpha: float = 1.0, beta: float = 1.0) -> Tensor:
-    return _affine(plan, tanh(plan, _affine(plan, x, alpha=beta)), alpha=alpha)
+def scaled_tanh(plan: Plan, x: Tensor, *, alpha: float = 1.0, beta: float = 1.0) -> Tensor:
+    return affine(plan, tanh(plan, affine(plan, x, alpha=beta)), alpha=alpha)
 
 
-def _parametric_softplus(plan: Plan, x: Tensor, *, alpha: float = 1.0, beta: float = 1.0) -> Tensor:
-    return _affine(plan, softplus(plan, _affine(plan, x, alpha=beta)), alpha=alpha)
+def parametric_softplus(plan: Plan, x: Tensor, *, alpha: float = 1.0, beta: float = 1.0) -> Tensor:
+    return affine(plan, softplus(plan, affine(plan, x, alpha=beta)), alpha=alpha)
 
 
 def activate(plan: Plan, x: Tensor, name: str, parameters: Sequence[float] = ()) -> Tensor:
@@ -105,15 +106,15 @@ def activate(plan: Plan, x: Tensor, name: str, parameters: Sequence[float] = ())
 
 
 NAMED_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
-    "Affine": (_affine, ("alpha", "beta")),
+    "Affine": (affine, ("alpha", "beta")),
     "Clip": (clip_by_attributes, ("min", "max")),
     "Elu": (elu, ("alpha",)),
     "HardSigmoid": (hard_sigmoid, ("alpha", "beta")),
     "HardSwish": (hard_swish, ()),
     "LeakyRelu": (leaky_relu, ("alpha",)),
-    "ParametricSoftplus": (_parametric_softplus, ("alpha", "beta")),
+    "ParametricSoftplus": (parametric_softplus, ("alpha", "beta")),
     "Relu": (relu, ()),
-    "ScaledTanh": (_scaled_tanh, ("alpha", "beta")),
+    "ScaledTanh": (scaled_tanh, ("alpha", "beta")),
     "Selu": (selu, ("alpha", "gamma")),
     "Sigmoid": (sigmoid, ()),
     "Softplus": (softplus, ()),

@@ -14,6 +14,7 @@ from ortlet.lowering.activations import (
     sigmoid,
     softplus,
     softsign,
+    swish,
     tanh,
     thresholded_relu,
 )
@@ -27,6 +28,7 @@ operator("Clip", since=11)(clip)
 operator("LeakyRelu", since=6)(leaky_relu)
 operator("HardSigmoid", since=6)(hard_sigmoid)
 operator("HardSwish", since=14)(hard_swish)
+operator("Swish", since=24)(swish)
 operator("Sigmoid", since=6)(sigmoid)
 operator("Tanh", since=6)(tanh)
 
@@ -36,7 +38,7 @@ def prelu(plan: Plan, x: Tensor, slope: Tensor) -> Tensor:
     return plan.map("prelu", x, slope)
 
 
-operator("ThresholdedRelu", since=10)(thresholded_relu)
+operator("ThresholdedRelu")(thresholded_relu)
 
 
 @operator("Shrink", since=9)
@@ -64,11 +66,6 @@ operator("Softsign")(softsign)
 @operator("Mish", since=18)
 def mish(plan: Plan, x: Tensor) -> Tensor:
     return plan.map("mish", x)
-
-
-@operator("Swish", since=24)
-def swish(plan: Plan, x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return plan.map("swish", x, p=alpha)
 
 
 @operator("com.microsoft.QuickGelu")

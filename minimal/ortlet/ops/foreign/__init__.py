@@ -1,1 +1,1 @@
-"""The operators that onnxruntime writes for its blocked layout."""
+"""Operators that are defined by those of other families: older forms of them, and onnxruntime's blocked layout."""

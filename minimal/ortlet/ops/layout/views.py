@@ -85,3 +85,15 @@ def transpose(plan: Plan, x: Tensor, *, perm: Sequence[int] | None = None) -> Te
 @operator("Expand", since=8)
 def expand(plan: Plan, x: Tensor, shape: Integers) -> Tensor:
     return x.broadcast_to(broadcast_shapes(x.shape, plan.read(shape)))
+
+
+@operator("com.microsoft.UnfoldTensor")
+def unfold(plan: Plan, x: Tensor, *, size: int, dim: int = -1, step: int = 1) -> Tensor:
+    """Windows along an axis, whose elements make a new last axis."""
+    axis = normalize_axis(dim, x.rank)
+    if step < 1 or not 0 < size <= x.shape[axis]:
+        raise InvalidArgument(f"windows of {size} at steps of {step} do not fit an axis of {x.shape[axis]}")
+    shape, strides = [*x.shape, size], [*x.strides, x.strides[axis]]
+    shape[axis] = (x.shape[axis] - size) // step + 1
+    strides[axis] *= min(step, x.shape[axis])
+    return x.strided(shape, strides)

@@ -94,6 +94,15 @@ def lp_normalization(plan: Plan, x: Tensor, *, axis: int = -1, p: int = 2) -> Te
     return plan.cast(plan.map("div", wide, plan.map("where", plan.map("equal", length, 0), 1, length)), x.dtype)
 
 
+@operator("MeanVarianceNormalization")
+def image_normalization(plan: Plan, x: Tensor, *, across_channels: int = 0, normalize_variance: int = 1) -> Tensor:
+    """As in onnxruntime, the statistics are those of the whole batch."""
+    axes = (0, 1, 2, 3) if across_channels else (0, 2, 3)
+    if normalize_variance:
+        return mean_variance_normalization(plan, x, axes=axes)
+    return plan.map("sub", x, mean(plan, x, normalize_axes(axes, x.rank)))
+
+
 @operator("MeanVarianceNormalization", since=9)
 def mean_variance_normalization(
     plan: Plan, x: Tensor, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9

@@ -43,20 +43,20 @@ def matmul_nbits(
     if a.rank == 0 or a.shape[-1] != K or a.dtype.kind != "f" or N < 0:
         raise InvalidArgument(f"{a} cannot be multiplied by {K} x {N} weights")
     blocks = -(-K // block_size)
-    _check_size(b, N * blocks * block_size * bits // 8, "weights", UINT8)
-    _check_size(scales, N * blocks, "scales", a.dtype)
+    check_size(b, N * blocks * block_size * bits // 8, "weights", UINT8)
+    check_size(scales, N * blocks, "scales", a.dtype)
     if zeros is not None and zeros.dtype is UINT8:
-        _check_size(zeros, N * packed_size(blocks, bits), "zero points", UINT8)
+        check_size(zeros, N * packed_size(blocks, bits), "zero points", UINT8)
     elif zeros is not None:
-        _check_size(zeros, N * blocks, "zero points", a.dtype)
+        check_size(zeros, N * blocks, "zero points", a.dtype)
 
     shape = (*a.shape[:-1], N)
     if a.size == 0 or N == 0:
         y = plan.scalar(FLOAT, 0).broadcast_to(shape)
     else:
-        words = plan.prepack(_pack_words, (b,), N)
+        words = plan.prepack(pack_words, (b,), N)
         zeros = zeros and plan.prepack(_pack_zeros, (zeros,), N, blocks, bits)
-        scales = plan.prepack(_pack_columns, (scales,), N)
+        scales = plan.prepack(pack_columns, (scales,), N)
         rows = plan.contiguous(plan.cast(a, FLOAT)).reshape(math.prod(a.shape[:-1]), K)
         rounds = accuracy_level == INT8_ACCURACY and bits >= 4
         if padding := -K % (block_size if rounds else DEPTH_GROUP):
@@ -65,12 +65,12 @@ def matmul_nbits(
         y = plan.empty(FLOAT, shape)
         plan.add(LowBitGemmStep(rows, words, scales, zeros, y.reshape(rows.shape[0], N), bits, block_size, *rounding))
     if bias is not None:
-        _check_size(bias, N, "biases", a.dtype)
+        check_size(bias, N, "biases", a.dtype)
         y = plan.map("add", y, plan.reshape(plan.cast(bias, FLOAT), (N,)))
     return plan.cast(y, a.dtype)
 
 
-def _check_size(tensor: Tensor, size: int, what: str, dtype: DType) -> None:
+def check_size(tensor: Tensor, size: int, what: str, dtype: DType) -> None:
     if tensor.size != size or tensor.dtype is not dtype:
         raise InvalidArgument(f"its {what} should be {size} of {dtype}, not {tensor}")
 
@@ -85,20 +85,25 @@ def _round_rows(plan: Plan, rows: Tensor, block_size: int, bits: int) -> tuple[T
     return plan.reshape(quads, rows.shape), scales, sums
 
 
-def _pack_columns(plan: Plan, x: Tensor, columns: int) -> Tensor:
-    return pack(plan, plan.reshape(x, (columns, x.size // columns)).permute(1, 0), 1)
+def pack_columns(plan: Plan, x: Tensor, *columns: int) -> Tensor:
+    """Any sizes before the number of columns are those of a batch of matrices."""
+    return pack(plan, plan.reshape(x, (*columns, x.size // math.prod(columns))).move_axis(-1, -2), 1)
 
 
-def _pack_words(plan: Plan, b: Tensor, columns: int) -> Tensor:
+def pack_words(plan: Plan, b: Tensor, *columns: int) -> Tensor:
     """Packing only moves floats, so it can move any four bytes."""
     (words,) = plan.call(lambda b: [Tensor.from_buffer(FLOAT, (b.size // 4,), b.tobytes())], b)
-    return _pack_columns(plan, words, columns)
+    return pack_columns(plan, words, *columns)
 
 
 def _pack_zeros(plan: Plan, zeros: Tensor, columns: int, blocks: int, bits: int) -> Tensor:
-    if zeros.dtype is UINT8:
-        count = zeros.size * 8 // bits
-        shape = (columns, count // columns)
-        (zeros,) = plan.call(lambda z: [Tensor.from_buffer(UINT8, shape, unpack(z.tobytes(), bits, count))], zeros)
-        zeros = zeros.slice(1, 0, blocks)
-    return _pack_columns(plan, zeros, columns)
+    unpacked = unpack_zeros(plan, zeros, columns, blocks, bits) if zeros.dtype is UINT8 else zeros
+    return pack_columns(plan, unpacked, columns)
+
+
+def unpack_zeros(plan: Plan, zeros: Tensor, rows: int, length: int, bits: int) -> Tensor:
+    """Each row starts with a byte of its own."""
+    count = zeros.size * 8 // bits
+    shape = (rows, count // rows)
+    (unpacked,) = plan.call(lambda z: [Tensor.from_buffer(UINT8, shape, unpack(z.tobytes(), bits, count))], zeros)
+    return unpacked.slice(1, 0, length)  # type: ignore[no-any-return]

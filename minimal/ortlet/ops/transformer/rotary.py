@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT, INT64
 from ortlet.errors import InvalidArgument, Unsupported
 from ortlet.lowering.attention.heads import join_heads, split_heads
 from ortlet.lowering.constants import positions
-from ortlet.lowering.gathering import pick
+from ortlet.lowering.gathering import pick, take
 from ortlet.lowering.joins import concat
 from ortlet.lowering.precision import real
+from ortlet.lowering.products.matrices import times
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
 
@@ -30,19 +33,63 @@ def rotary_embedding(
 ) -> Tensor:
     if is_packed_batching or scale != 1:
         raise Unsupported("ortlet has neither is_packed_batching nor a scale for this operator")
-    check_tables(cos, sin)
-    if x.rank not in (3, 4) or (rotary_embedding_dim and not num_heads):
-        raise InvalidArgument("the input must have 3 or 4 dimensions, and rotary_embedding_dim needs num_heads")
-    heads = x if x.rank == 4 else split_heads(x, num_heads or x.shape[2] // (2 * cos.shape[1]))
-    batch, _, length, size = heads.shape
-    if (rotary_embedding_dim or size) != 2 * cos.shape[1]:
-        raise InvalidArgument(f"{cos.shape[1]} angles do not turn {rotary_embedding_dim or size} elements of a head")
+    heads = _heads_to_turn(x, cos, sin, num_heads, rotary_embedding_dim)
+    batch, _, length, _ = heads.shape
     if places.size == 1 and places.rank < 2:
         places = counted_from(plan, places, length)
     elif places.shape != (batch, length):
         raise InvalidArgument(f"{places} is neither a first position nor one for each of {batch} x {length} tokens")
     (y,) = rotate(plan, [heads], *look_up(plan, cos, sin, places), interleaved)
     return y if x.rank == 4 else join_heads(plan, y)
+
+
+@operator("com.microsoft.MRotaryEmbedding")
+def multimodal_rotary_embedding(
+    plan: Plan,
+    x: Tensor,
+    places: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    *,
+    mrope_section: Sequence[int],
+    interleaved: int = 0,
+    is_packed_batching: int = 0,
+    mrope_layout: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+    scale: float = 1.0,
+) -> Tensor:
+    """A token has a time, a row and a column, and each pair is turned by one of the three."""
+    if is_packed_batching:
+        raise Unsupported("ortlet does not have is_packed_batching for this operator")
+    heads = _heads_to_turn(x, cos, sin, num_heads, rotary_embedding_dim)
+    (batch, _, length, _), pairs = heads.shape, cos.shape[1]
+    if places.shape != (3, batch, length):
+        raise InvalidArgument(f"{places} is not three positions for each of {batch} x {length} tokens")
+    streams = plan.constant(INT64, (pairs,), _streams(mrope_section, mrope_layout, pairs))
+    places = take(plan, places.permute(1, 2, 0), streams, 2).reshape(batch, length, pairs, 1)
+    cos, sin = (times(plan, pick(plan, table.permute(1, 0), places, (2,), wraps=False), scale) for table in (cos, sin))
+    (y,) = rotate(plan, [heads], cos, sin, interleaved)
+    return y if x.rank == 4 else join_heads(plan, y)
+
+
+def _streams(sections: Sequence[int], layout: int, pairs: int) -> list[int]:
+    """Which of the three positions turns each pair. They follow each other in sections, or take turns."""
+    if len(sections) != 3 or min(sections) < 0 or sum(sections) != pairs or layout not in (0, 1):
+        raise InvalidArgument(f"{pairs} angles cannot be three sections of {list(sections)} in layout {layout}")
+    if layout:
+        return [pair % 3 if pair // 3 < sections[pair % 3] else 0 for pair in range(pairs)]
+    return [stream for stream, count in enumerate(sections) for _ in range(count)]
+
+
+def _heads_to_turn(x: Tensor, cos: Tensor, sin: Tensor, count: int, turned: int) -> Tensor:
+    check_tables(cos, sin)
+    if x.rank not in (3, 4) or (turned and not count):
+        raise InvalidArgument("the input must have 3 or 4 dimensions, and rotary_embedding_dim needs num_heads")
+    heads = x if x.rank == 4 else split_heads(x, count or x.shape[2] // (2 * cos.shape[1]))
+    if (turned or heads.shape[3]) != 2 * cos.shape[1]:
+        raise InvalidArgument(f"{cos.shape[1]} angles do not turn {turned or heads.shape[3]} elements of a head")
+    return heads
 
 
 def check_tables(cos: Tensor, sin: Tensor) -> None:

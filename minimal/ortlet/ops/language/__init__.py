@@ -1,0 +1,1 @@
+"""The layers of language models beside attention: recurrent states, gates, and several residual streams."""
