@@ -36,7 +36,12 @@ def is_unknown_to_its_tools(op):
     return not any(op.encode() in file.read_bytes() for file in Path(onnxruntime.__file__).parent.rglob("*.py"))
 
 
+def runs_a_decoder(op):
+    return "decoder" in SCHEMAS[op].attributes
+
+
 LEFT_OUT = {
+    **dict.fromkeys(["BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch"], runs_a_decoder),
     "AttnLSTM": is_unknown_to_its_tools,
     "BifurcationDetector": is_unknown_to_its_tools,
     "GatherPacked": belongs_with_products_for_cuda,
@@ -64,7 +69,7 @@ def runs(kernel):
 
 def test_nothing_is_missing_without_a_reason():
     missing = {kernel.op_name for kernel in KERNELS if not runs(kernel)}
-    assert missing == LEFT_OUT.keys() & {kernel.op_name for kernel in KERNELS}
+    assert missing == LEFT_OUT.keys() & {kernel.op_name for kernel in KERNELS}  # builds differ in a few
 
 
 @pytest.mark.parametrize("op", LEFT_OUT)
