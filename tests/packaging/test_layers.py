@@ -22,7 +22,7 @@ APART = {("runtime", "optimize"), ("optimize", "ops"), ("optimize", "lowering"),
 # All that the converter may import of the runtime, beside its public names.
 SHARED = {"errors", "base", "_core", "graph", "format", "optimize", "toolkit", ""}
 NEVER_IN_THE_RUNTIME = {"ortlet_full", "onnx", "onnxruntime", "google", "flatbuffers", "ml_dtypes", "rich"}
-# These operators are others in another layout, and are defined by them.
+# These operators are others in an older form or another layout, and are defined by them.
 TRANSLATED = "ortlet.ops.foreign"
 # It is a public name, and offers all the public names as onnxruntime's.
 STANDS_FOR_THE_PACKAGE = ("ortlet.compat", "ortlet")
