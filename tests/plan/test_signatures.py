@@ -12,6 +12,7 @@ from ortlet.errors import InternalError, InvalidArgument, InvalidGraph
 from ortlet.plan import registry, signatures
 
 X = floats(2, 2)
+BLOCKS = {"domain": "com.microsoft.nchwc", "block_size": 8, "exposed": 0}
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,8 @@ def test_a_sequence_is_no_tensor(body):
         ("LpPool", [floats(1, 1, 2)], {"kernel_shape": [1], "p": 0}, "p cannot be 0"),
         ("ConvTranspose", [floats(1, 1, 2, 2)] * 2, {"output_padding": [0]}, "a number for each of 2 axes"),
         ("Resize", [X, None, np.float32([1, 3e38])], {}, "the scales .* are too large"),
+        ("ReorderInput", [floats(2)], BLOCKS, "is not that of an image"),
+        ("Conv", [floats(2), floats(8, 8, 1, 1)], BLOCKS, "is not that of an image"),
         ("DeformConv", [floats(2), X, X], {}, "are not images and their filters"),
     ],
 )

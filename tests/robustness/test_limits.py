@@ -59,9 +59,11 @@ def test_a_huge_value_is_refused_at_once(op):
     [
         "p = Constant<value_ints=[1, 4]>() r = Reshape(x, p) y = RoiAlign<output_width=2147483648>(x, r, n)",
         "r = Constant<value=float[1, 5] {0, 0, 0, 1, 1}>() y = MaxRoiPool<pooled_shape=[65536, 65536]>(x, r)",
+        'y = TfIdfVectorizer<mode="TF", min_gram_length=1, max_gram_length=1, max_skip_count=0, ngram_counts=[0], '
+        "ngram_indexes=[1099511627776], pool_int64s=[1]>(n)",
     ],
 )
-def test_huge_bins_are_refused_before_numpy_tries_them(body):
+def test_huge_bins_are_refused_before_python_tries_them(body):
     with pytest.raises(ortlet.Fail, match="would take"):
         load(body, limit=2**20).run(None, feeds(0))
 

@@ -54,6 +54,7 @@ def tf_idf_vectorizer(
     def lower(plan: Plan, x: Tensor) -> list[Tensor]:
         if x.rank > 2 or not (x.dtype is STRING if pool_strings else x.dtype.kind == "i"):
             raise InvalidArgument(f"it takes rows of {'strings' if pool_strings else 'integers'}, not {x}")
+        plan.empty(FLOAT, (*x.shape[:-1], width))  # refuses a size past the limit
         return plan.call(callback, x if x.rank else x.reshape(1))
 
     return lower

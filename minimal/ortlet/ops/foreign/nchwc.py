@@ -54,6 +54,8 @@ def _as_blocked(plan: Plan, x: Tensor, blocks: Blocks) -> Tensor:
 
 @operator(f"{BLOCKED}.ReorderInput")
 def reorder_input(plan: Plan, x: Tensor, *, block_size: int, exposed: bool, channels_last: int = 0) -> Tensor:
+    if x.rank != 4:
+        raise InvalidArgument(f"shape {list(x.shape)} is not that of an image")
     blocks, x = Blocks(block_size, exposed), channels_first(x) if channels_last else x
     if missing := -x.shape[1] % blocks.size:
         x = pad_with(plan, x, (0, 0, 0, 0), (0, missing, 0, 0), plan.scalar(x.dtype, 0), CHANNELS_LAST)
@@ -83,7 +85,7 @@ def blocked_conv(
     blocks = Blocks(block_size, exposed)
     if w.rank != 4 or w.shape[0] % blocks.size or (w.shape[1] > blocks.size and w.shape[1] % blocks.size):
         raise InvalidArgument(f"weights of shape {list(w.shape)} are not in blocks of {blocks.size} channels")
-    if x.shape[1] >= blocks.size:
+    if x.rank != 4 or x.shape[1] >= blocks.size:
         x = _as_plain(plan, x, blocks)
     residual = None if residual is None else _as_plain(plan, residual, blocks)
     y = conv(plan, x, plan.prepack(_plain_weights, (w,), blocks.size), bias, residual, **attributes)

@@ -77,6 +77,9 @@ def cast_map(
     dtype, convert, gap = _CASTS[one_of("cast_to", cast_to, _CASTS)]
     is_sparse = one_of("map_form", map_form, ("DENSE", "SPARSE")) == "SPARSE"
 
+    if is_sparse:
+        plan.empty(dtype, (1, max_map))  # refuses a size past the limit
+
     def row_of(entries: dict[int, Any]) -> list[Any]:
         if is_sparse and min(entries, default=0) < 0:
             raise InvalidArgument(f"the key {min(entries)} is not a position")
