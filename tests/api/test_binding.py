@@ -68,7 +68,7 @@ def test_an_output_may_overwrite_an_input():
 @pytest.mark.parametrize("memory", [np.zeros(3, "f4"), np.zeros((2, 1), "f4"), np.zeros(2, "f8")])
 def test_memory_that_does_not_fit_is_left_alone(session, runtime, binding, memory):
     binding.bind_ortvalue_output("s", runtime.OrtValue.ortvalue_from_numpy(memory))
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match=r"output 's' is .*, but is bound to|Error in execution"):
         session.run_with_iobinding(binding)
     assert not memory.any()
 
@@ -77,11 +77,11 @@ def test_clearing(session, binding):
     binding.bind_output("s")
     binding.clear_binding_outputs()
     assert binding.get_outputs() == []
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match=r"no output is bound|At least one output"):
         session.run_with_iobinding(binding)
     binding.bind_output("s")
     binding.clear_binding_inputs()
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match=r"required inputs are missing: 'a', 'b'|Error in execution"):
         session.run_with_iobinding(binding)
 
 

@@ -72,7 +72,7 @@ def test_converting_over_a_file_does_not_disturb_its_sessions(path, tmp_path, to
 def test_the_callers_buffer_is_used_and_kept(path, key):
     data = bytearray(path.read_bytes())
     session = used(data, options_with({f"session.use_ort_model_bytes_{key}": "1"}))
-    with pytest.raises(BufferError):
+    with pytest.raises(BufferError, match="cannot be re-sized"):
         data.clear()
     del session
     session = ortlet.InferenceSession(data)

@@ -40,7 +40,7 @@ def test_the_enumerations_are_onnxruntimes(name):
 
 
 def test_a_misspelt_option_is_an_error(runtime):
-    with pytest.raises(AttributeError):
+    with pytest.raises(AttributeError, match="no attribute 'intra_op_threads'"):
         runtime.SessionOptions().intra_op_threads = 1
 
 
@@ -54,7 +54,7 @@ def test_configuration_entries(runtime):
         options.get_session_config_entry("absent")
     with pytest.raises(RuntimeError, match="absent"):
         run_options.get_run_config_entry("absent")
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match=r"its value are strings|incompatible function arguments"):
         options.add_session_config_entry("session.intra_op.allow_spinning", 0)
 
 
@@ -65,7 +65,7 @@ def test_a_session_keeps_its_own_copy(runtime):
     options.intra_op_num_threads = 2
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     assert session.get_session_options().intra_op_num_threads == 1
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match=r"(has no|does not have) configuration .*allow_spinning"):
         session.get_session_options().get_session_config_entry("session.intra_op.allow_spinning")
 
 
@@ -141,7 +141,7 @@ def test_free_dimension_overrides(runtime, errors, by):
     session = runtime.InferenceSession(source.SerializeToString(), options)
     assert session.get_inputs()[0].shape == session.get_outputs()[0].shape == [3, "M"]
     assert session.run(None, {"x": np.ones((3, 5), "f4")})[0].shape == (3, 5)
-    with pytest.raises(errors.InvalidArgument):
+    with pytest.raises(errors.InvalidArgument, match=r"but the model needs \[3, \?\]|invalid dimensions"):
         session.run(None, {"x": np.ones((2, 5), "f4")})
 
 
@@ -150,7 +150,7 @@ def test_an_override_cannot_change_a_fixed_dimension(runtime, errors):
     source.graph.input[0].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
     options = runtime.SessionOptions()
     options.add_free_dimension_override_by_denotation("DATA_BATCH", 3)
-    with pytest.raises((errors.InvalidArgument, errors.Fail)):
+    with pytest.raises((errors.InvalidArgument, errors.Fail), match=r"DATA_BATCH cannot be 3|Invalid free dimension"):
         runtime.InferenceSession(source.SerializeToString(), options)
 
 
@@ -204,7 +204,7 @@ def test_thread_counts_reach_the_runtime(monkeypatch):
 
 @pytest.mark.parametrize("name", ["execution_mode", "graph_optimization_level"])
 def test_an_enumeration_is_not_given_as_text(runtime, name):
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match=r"must be one of ortlet\.|incompatible function arguments"):
         options = runtime.SessionOptions()
         setattr(options, name, "parallel")
         runtime.InferenceSession(RELU, options)

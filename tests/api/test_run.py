@@ -47,7 +47,7 @@ def test_bad_output_names(runtime, errors):
     with pytest.raises(errors.InvalidArgument, match="other"):
         session.run(["other"], AB)
     session.run(["s"], AB)
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match=r"is a list of names|incompatible function arguments"):
         session.run("sum", AB)
 
 
@@ -57,7 +57,7 @@ def test_only_what_the_outputs_need_is_run():
     )
     feeds = {"a": [1, 2], "b": [1, 2, 3]}
     assert session.run(["y"], feeds)[0].tolist() == [1, 2]
-    with pytest.raises(ortlet.InvalidArgument):
+    with pytest.raises(ortlet.InvalidArgument, match=r"shapes \[2\] and \[3\] do not broadcast"):
         session.run(None, feeds)
 
 
@@ -171,7 +171,7 @@ def test_a_missing_input_is_a_value_error(runtime):
 
 @pytest.mark.parametrize("x", [[[1, 2], [3]], [[1, 2], 3], [[1, [2]]], [["a", "b"]], object()])
 def test_what_makes_no_tensor_is_a_runtime_error(runtime, x):
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match=r"input 'x': (a tensor|the list)|Unable to handle|Could not create tensor"):
         runtime.InferenceSession(RELU).run(None, {"x": x})
 
 

@@ -67,9 +67,9 @@ def test_onnx_without_the_full_build_says_what_to_run(monkeypatch, tmp_path):
 def test_bad_sources(runtime, errors, tmp_path):
     with pytest.raises(errors.NoSuchFile, match=r"absent\.onnx"):
         runtime.InferenceSession(tmp_path / "absent.onnx")
-    with pytest.raises(errors.InvalidProtobuf):
+    with pytest.raises(errors.InvalidProtobuf, match=r"is not an ONNX model|protobuf parsing failed"):
         runtime.InferenceSession(b"not a model")
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match=r"as a path or as bytes, not as int|Unable to load from type"):
         runtime.InferenceSession(7)
 
 

@@ -45,7 +45,7 @@ def test_shares_memory_with_numpy(runtime):
     assert x.tolist() == np.asarray(value).tolist() == (-X).tolist()
     value.update_inplace(runtime.OrtValue.ortvalue_from_numpy(X))
     assert x.tolist() == X.tolist()
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match=r"\[3\] does not fit|does not match the size"):
         value.update_inplace(X[0])
 
 
@@ -64,12 +64,12 @@ def test_from_shape_and_type(runtime, element_type):
 
 @pytest.mark.parametrize(("shape", "element_type"), [([-1, -1], 1), ([1], 0), ([1], 255), ([1], "datetime64[s]")])
 def test_impossible_shapes_and_types(shape, element_type):
-    with pytest.raises(ortlet.InvalidArgument):
+    with pytest.raises(ortlet.InvalidArgument, match=r"element type|is not a shape"):
         OrtValue.ortvalue_from_shape_and_type(shape, element_type)
 
 
 def test_there_is_no_other_device(runtime):
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match=r"no device 'cuda'|allocate memory on the device"):
         runtime.OrtValue.ortvalue_from_numpy(X, "cuda")
 
 
@@ -81,7 +81,7 @@ def test_bits_as_another_type(runtime):
 
 @pytest.mark.parametrize("element_type", [TensorProto.INT4, TensorProto.FLOAT, TensorProto.STRING])
 def test_bits_need_a_type_of_their_width(element_type):
-    with pytest.raises(ortlet.InvalidArgument):
+    with pytest.raises(ortlet.InvalidArgument, match=r"cannot be (read|reinterpreted) as"):
         OrtValue.ortvalue_from_numpy_with_onnx_type(np.uint8([0x21]), element_type)
 
 
@@ -101,7 +101,7 @@ def test_is_a_buffer():
     del value
     view[1, 2] = 9
     assert (view.shape, view.format, source[5]) == ((2, 3), "f", 9)
-    with pytest.raises(BufferError):
+    with pytest.raises(BufferError, match="type string has no buffer"):
         memoryview(OrtValue.ortvalue_from_numpy(np.array(["text"])))
 
 

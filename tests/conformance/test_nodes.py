@@ -65,7 +65,7 @@ def test_the_exact_answer_fails_too_and_ours_is_no_further_from_it(cases, name):
     ((inputs, (expected,)),) = case.data_sets
     wide = [x.astype(np.float64) if x.dtype == expected.dtype else x for x in inputs]
     (exact,) = run_in(ReferenceEvaluator(cases[name.removesuffix("_expanded")].model), case, wide)
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match="Not equal to tolerance"):
         assert_close([exact.astype(expected.dtype)], [expected], case)
     (actual,) = backend.run_model(case.model, inputs)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)

@@ -290,5 +290,5 @@ def test_as_many_gathered_operands_as_a_chain_can_have():
 
 @pytest.mark.parametrize("other", [np.zeros(4, np.float32), np.zeros(0, np.float32), np.zeros(3, np.float64)])
 def test_operands_that_do_not_go_together(other):
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match=r"cannot combine|do not broadcast"):
         execute(lambda plan, a, b: [plan.map("add", a, b)], np.zeros(3, np.float32), other)

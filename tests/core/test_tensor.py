@@ -84,7 +84,7 @@ def test_a_strided_view_is_allowed_exactly_when_it_stays_inside():
         if positions.min() >= 0 and positions.max() < 24:
             assert tensor.strided(shape.tolist(), strides.tolist(), offset).values() == positions.ravel().tolist()
         else:
-            with pytest.raises(InvalidArgument):
+            with pytest.raises(InvalidArgument, match=r"leaves a tensor of \d+ bytes"):
                 tensor.strided(shape.tolist(), strides.tolist(), offset)
 
 
@@ -102,7 +102,7 @@ def test_a_strided_view_is_allowed_exactly_when_it_stays_inside():
     ],
 )
 def test_views_that_do_not_fit(method, arguments):
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match=r"not fit|not an order|cannot be|too large|outside|leaves a tensor"):
         getattr(to_tensor(np.zeros((2, 3), np.float32)), method)(*arguments)
 
 
@@ -154,9 +154,9 @@ def test_strings_are_kept_alive_and_have_no_buffer():
     tensor = Tensor.from_values(DType.STRING, (2, 2), (str(i) * 40 for i in range(4))).permute(1, 0)
     gc.collect()
     assert tensor.values() == [str(i) * 40 for i in (0, 2, 1, 3)]
-    with pytest.raises(BufferError):
+    with pytest.raises(BufferError, match="type string has no buffer"):
         memoryview(tensor)
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match="string cannot be reinterpreted as int64"):
         tensor.bitcast(INT64)
 
 
@@ -173,5 +173,5 @@ def test_strings_are_kept_alive_and_have_no_buffer():
     ],
 )
 def test_data_that_does_not_fit(make, dtype, data):
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match=r"is not a value of type|takes 8 bytes|has 2 elements|made from bytes"):
         make(dtype, (2,), data)

@@ -57,7 +57,7 @@ def test_a_file_that_is_cut_short(tmp_path, write, dtype):
     data = path.read_bytes()
     for length in range(len(data)):
         path.write_bytes(data[:length])
-        with pytest.raises(ortlet.InvalidArgument):
+        with pytest.raises(ortlet.InvalidArgument, match=r"is damaged|takes 24 bytes|cut short"):
             npy.read(path)
 
 

@@ -83,7 +83,7 @@ def test_split_to_sequence_drops_the_axis_or_has_nothing_to_split():
 
 @pytest.mark.parametrize("split", [0, [2, 2], [6, -1]])
 def test_invalid_split(split):
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match=r"do not fit axis 0|cannot be split"):
         run("SplitToSequence", [floats(5), np.array(split)])
 
 
@@ -215,5 +215,5 @@ def test_tf_idf_vectorizer_of_nothing():
 
 @pytest.mark.parametrize("change", [{"ngram_counts": [0, 4, 9]}, {"ngram_indexes": [0]}, {"max_gram_length": 4}])
 def test_invalid_ngrams(change):
-    with pytest.raises(InvalidGraph):
+    with pytest.raises(InvalidGraph, match=r"n-grams|whole number of 2-grams"):
         run("TfIdfVectorizer", [np.zeros(2, np.int64)], pool_int64s=POOL, **NGRAMS | change)

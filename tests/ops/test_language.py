@@ -129,7 +129,7 @@ def test_empty_and_invalid_rotary_embedding():
     (y,) = run("RotaryEmbedding", [floats(2, 0, 24), np.array([0]), *tables(6)], **MICROSOFT)
     assert y.shape == (2, 0, 24)
     for places in ([38], [[0, -1, 2]], [0, 1]):
-        with pytest.raises(InvalidArgument):
+        with pytest.raises(InvalidArgument, match=r"neither a first position|outside an axis of size 40"):
             run("RotaryEmbedding", [floats(1, 3, 24), np.array(places), *tables(6)], **MICROSOFT)
     with pytest.raises(Unsupported, match="is_packed_batching"):
         run("RotaryEmbedding", [floats(1, 3, 24), np.array([0]), *tables(6)], is_packed_batching=1, **MICROSOFT)

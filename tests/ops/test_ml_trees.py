@@ -256,7 +256,9 @@ def test_invalid_trees_are_refused_at_load(change, message):
     ],
 )
 def test_invalid_tree_ensemble(change):
-    with pytest.raises(InvalidGraph):
+    with pytest.raises(
+        InvalidGraph, match=r"its roots must|on a cycle|no set of members|no aggregate_function|refers to node 4"
+    ):
         Loaded(ensemble(**change)[0])
 
 

@@ -166,7 +166,7 @@ def test_embedding(segments):
 def test_embedding_of_no_tokens_or_unknown_ones():
     assert run("EmbedLayerNormalization", embedding(np.zeros((2, 0), np.int32)), **MICROSOFT)[0].shape == (2, 0, 20)
     for ids in ([[9]], [[-1]], [[0] * 7]):
-        with pytest.raises(InvalidArgument):
+        with pytest.raises(InvalidArgument, match=r"do not fit axis 0|outside an axis of size 9"):
             run("EmbedLayerNormalization", embedding(np.int32(ids)), **MICROSOFT)
 
 
@@ -216,5 +216,5 @@ def test_random_equations(seed):
     "equation", ["ij", "ij,jk->ikk", "ij,jk->x", "ijk,jk", "ij,kj", "ii,jk", "i1,1k", "i...j...,jk"]
 )
 def test_invalid_equations(equation):
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match=r"differ in size|is not for|repeats a label|not made of letters"):
         run("Einsum", [floats(2, 3), floats(3, 4)], equation=equation)

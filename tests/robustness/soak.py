@@ -33,7 +33,7 @@ def call(session, number):
     rows, width = random.randrange(1, 100), random.randrange(1, 100)
     x, picks = np.full((rows, width), number % 7, np.float32), np.arange(rows)[: random.randrange(9)]
     if number % 50 == 0:
-        with pytest.raises(ortlet.InvalidArgument):
+        with pytest.raises(ortlet.InvalidArgument, match="is outside an axis"):
             session.run(None, {"x": x, "picks": np.array([rows])})
         return
     (y,) = session.run(None, {"x": x, "picks": picks})

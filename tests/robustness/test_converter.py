@@ -22,7 +22,7 @@ def test_an_interrupt_leaves_the_older_file_and_nothing_else(moment, tmp_path, m
     path = tmp_path / "model.ort"
     path.write_bytes(b"older")
     monkeypatch.setattr(os, moment, interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt, match=r"^$"):
         ortlet_full.convert(corpus.CASES["gemm"].onnx_path, path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"older"]
 

@@ -222,7 +222,7 @@ def test_an_endless_loop_of_constants_can_be_terminated():
 def test_an_endless_loop_stops_on_ctrl_c():
     loaded, before = endless(), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt, match=r"^$"):
             threading.Timer(0.05, signal.raise_signal, (signal.SIGINT,)).start()
             loaded.run({})
     finally:

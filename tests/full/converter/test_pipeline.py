@@ -44,7 +44,7 @@ def test_another_process_writes_the_same_bytes():
 def test_a_failure_leaves_the_older_file(tmp_path, monkeypatch):
     path = tmp_path / "m.ort"
     path.write_bytes(b"older")
-    with pytest.raises(Unsupported):
+    with pytest.raises(Unsupported, match=r"does not have: local\.Unheard"):
         convert(model("(float[2] x) => (float[2] y) { y = local.Unheard(x) }"), path)
 
     def full_disk(descriptor):

@@ -88,7 +88,7 @@ def test_a_depthwise_kernel_of_another_width_gives_the_same_bits(built, tmp_path
 
 @pytest.mark.parametrize(("case", "missing"), [("lstm_gru", "LSTM (version"), ("fp16", "the type float16")])
 def test_it_names_what_another_model_needs_and_the_command(built, case, missing):
-    with pytest.raises(AssertionError) as failure:
+    with pytest.raises(AssertionError, match="is a reduced build") as failure:
         built.device.run("ortlet", "run", corpus.CASES[case].file("fixed").path)
     assert all(words in str(failure.value) for words in ["reduced build", missing, "ortlet build MODEL"])
 
