@@ -7,6 +7,7 @@ from ortlet.cli.terminal import complain, format_bytes, printable, say, say_tabl
 from ortlet.compat import ONNXRUNTIME_VERSION
 from ortlet.interop.arrays import describe
 from ortlet.plan.registry import find_function, is_supported, qualified_name, require_supported
+from ortlet.plan.signatures import parameters_of
 from ortlet.runtime.evaluate import evaluate
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "is_supported",
     "named_shape",
     "paired_tensors",
+    "parameters_of",
     "printable",
     "qualified_name",
     "require_supported",

@@ -36,12 +36,7 @@ def is_unknown_to_its_tools(op):
     return not any(op.encode() in file.read_bytes() for file in Path(onnxruntime.__file__).parent.rglob("*.py"))
 
 
-def runs_a_decoder(op):
-    return "decoder" in SCHEMAS[op].attributes
-
-
 LEFT_OUT = {
-    **dict.fromkeys(["BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch"], runs_a_decoder),
     "AttnLSTM": is_unknown_to_its_tools,
     "BifurcationDetector": is_unknown_to_its_tools,
     "GatherPacked": belongs_with_products_for_cuda,

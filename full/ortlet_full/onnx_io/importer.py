@@ -282,7 +282,7 @@ class _Importer:
         return output
 
     def _subgraph(self, proto: GraphProto, node: Node, scope: _Scope) -> Graph:
-        if None in node.inputs[2:]:
+        if None in node.inputs[2:] and not node.domain:
             raise InvalidGraph(f"{node} lacks the first value of something that it carries")
         passed, body = body_input_types(node), self.graph(proto, scope, node)
         if node.is_op("If", "Loop", "Scan") and len(body.inputs) != len(passed):

@@ -39,6 +39,15 @@ class _Names:
             self._given[thing] = name
         return self._given[thing]
 
+    def keep_interface(self, graph: Graph) -> None:
+        """Lets a subgraph's inputs and outputs keep their names, even if they hide outer ones that it does not read."""
+        visible = {"", *map(self, graph.captures())}
+        for value in (*graph.inputs, *graph.outputs):
+            if value not in self._given and value.name not in visible:
+                self._given[value] = value.name
+                self._taken.add(value.name)
+            visible.add(self(value))
+
 
 class GraphWriter:
     def __init__(self, builder: Builder, values: ValueWriter, main: Graph, keeping_names: Iterable[Value]) -> None:
@@ -55,6 +64,9 @@ class GraphWriter:
         named = [*graph.inputs, *graph.initializers, *graph.outputs]
         named += [value for node in indices for value in (*node.inputs, *captures[node], *node.outputs) if value]
         value_infos = [self._value_info(value) for value in dict.fromkeys(named)]
+        for node in indices:
+            for subgraph in node.subgraphs() if node.domain else ():  # a search knows its subgraphs' inputs by name
+                self._name.keep_interface(subgraph)
         if any(None in node.inputs or None in node.outputs for node in indices):
             value_infos.append(builder.table({schema.ValueInfo.NAME: builder.string("")}))
         initializers = [

@@ -28,6 +28,8 @@ _NORM = "axis epsilon stash_type"
 _GROUPED = (
     "causal k_quant_type local_window_size qk_norm_epsilon qk_output sliding_window_cache smooth_softmax v_quant_type"
 )
+_SEARCH = "decoder_start_token_id model_type no_repeat_ngram_size vocab_size"
+_SAMPLING = f"{_SEARCH} custom filter_value min_tokens_to_keep presence_penalty temperature top_p"
 _QUANTIZED_UNARY = "T float T float T -> T"
 _QUANTIZED_BINARY = "T float T T float T float T -> T"
 
@@ -47,6 +49,7 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
     },
     MICROSOFT: {
         "Attention": Contrib("T T T M T T M -> T T", "unidirectional"),
+        "BeamSearch": Contrib("F I I I I T T M M I I I -> I T T", f"{_SEARCH} early_stopping"),
         "BiasGelu": Contrib("T T -> T", keeps_shape=True),
         "BranchwiseRMSNorm": Contrib("T M -> T", "epsilon num_branches", keeps_shape=True),
         "CDist": Contrib("T T -> T", "metric"),
@@ -81,6 +84,7 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
         "GatherBlockQuantized": Contrib("T1 Tind T2 T1 -> T2", "bits block_size gather_axis quantize_axis"),
         "GatherND": Contrib("T Tind -> T"),
         "Gelu": Contrib("T -> T", keeps_shape=True),
+        "GreedySearch": Contrib("I I I T I I I -> I", _SEARCH),
         "GridSample": Contrib("T1 T1 -> T2", "align_corners mode padding_mode"),
         "GroupQueryAttention": Contrib(
             "T T T T_CACHE T_CACHE M M T T int64 T T T_KV_SCALE T_KV_SCALE T T M -> T T_CACHE T_CACHE T", _GROUPED
@@ -132,6 +136,7 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
         "QuickGelu": Contrib("T -> T", "alpha", keeps_shape=True),
         "Range": Contrib("T T T -> T"),
         "RotaryEmbedding": Contrib("T M T T -> T", keeps_shape=True),
+        "Sampling": Contrib("I I I T I I I I I -> I T", _SAMPLING),
         "ScaledSiLU": Contrib("T M -> T", "alpha", keeps_shape=True),
         "SkipLayerNormalization": Contrib("T T T T T -> T U U T", "epsilon", keeps_shape=True),
         "SkipSimplifiedLayerNormalization": Contrib("T T T T -> T U U T", "epsilon", keeps_shape=True),
@@ -147,6 +152,7 @@ OPERATORS: dict[str, dict[str, Contrib]] = {
             keeps_shape=True,
         ),
         "VarlenNGramHashMapping": Contrib("M M M S M M M int32 S S -> M M S M", "reset_on_eos state_update_capacity"),
+        "WhisperBeamSearch": Contrib("F I I I I T T M M I I I I I T -> I T T V T", f"{_SEARCH} early_stopping"),
     },
     BLOCKED: {
         "AveragePool": Contrib("T -> T", f"{_POOL} count_include_pad", like="AveragePool"),

@@ -165,5 +165,7 @@ def _by_constraint(node: Node, signature: Signature, position: int) -> ValueType
         return TensorType(DType.UINT32 if node.attributes.get("positive", 1) == 1 else DType.INT32, shape)
     if node.is_op("QuantizeLinear", domain=MICROSOFT):
         return TensorType(DType.UINT8, shape)
+    if node.subgraphs():  # a search's scores
+        return TensorType(FLOAT)
     is_statistic = signature.schema is None and parameter.constraint == "U"  # a normalization's mean or deviation
     return TensorType(FLOAT) if is_statistic else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from onnx import defs
 
 from ortlet.graph.ir import Node, Value
-from ortlet.toolkit import find_function
+from ortlet.toolkit import find_function, parameters_of
 from ortlet_full.common.protos import plain_attribute
 from ortlet_full.schemas import contrib
 
@@ -89,7 +88,7 @@ def _declared_defaults(name: str, described: contrib.Contrib) -> dict[str, Any]:
     else:
         function = find_function(name, 1)
         assert function is not None
-        declared = {key: parameter.default for key, parameter in inspect.signature(function).parameters.items()}
+        declared = {parameter.name: parameter.default for parameter in parameters_of(function)}
     return {key: declared[key] for key in described.defaulted.split()} | dict(described.undeclared)
 
 

@@ -190,6 +190,13 @@ class Plan(Recorder):
         return result
 
 
+def eager_plan(memory_limit: int | None = None) -> Plan:
+    """A plan for concrete tensors, which does all its work at once."""
+    plan = Plan(memory_limit=memory_limit)
+    plan.eager = True
+    return plan
+
+
 def tensors_in(values: Iterable[Data]) -> list[Tensor]:
     found: list[Tensor] = []
     for value in values:

@@ -19,3 +19,7 @@ class Prepared:
 
     def __call__(self, plan: Plan, *inputs: Any, **attributes: Any) -> Any:
         return self.prepare(**attributes)(plan, *inputs)
+
+
+class Coroutine(Prepared):
+    """For an operator that runs its subgraphs itself, so that its lowering is a generator: see `runtime.coroutines`."""

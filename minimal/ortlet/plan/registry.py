@@ -127,7 +127,7 @@ def _definition(domain: str, op: str, version: int) -> _Definition | None:
     function = find_function(f"{domain}.{op}" if domain else op, version)
     if function is None:
         return None
-    taker = function.prepare if type(function) is Prepared else function  # of the attributes
+    taker = function.prepare if isinstance(function, Prepared) else function  # of the attributes
     code = taker.__code__
     named = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
     required = [name for name in named if name not in (taker.__kwdefaults__ or ())]

@@ -42,6 +42,7 @@ KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "Numbers": ("a tensor of numbers", _tensor_of("fiu", single=False)),
     "Box": ("a map", lambda x: type(x) is Tensor and not _is_tensor(x)),
     "AnySequence": ("a sequence", lambda x: x is not None and not _is_tensor(x)),
+    "Graph": ("a graph", lambda x: isinstance(x, Graph)),
     "bool": ("an integer", lambda x: isinstance(x, int)),
     "int": ("an integer", lambda x: isinstance(x, int)),
     "float": ("a number", lambda x: isinstance(x, int | float)),

@@ -28,7 +28,11 @@ def _schedule(program: Program, graph: Graph, outputs: Sequence[Value]) -> Itera
 
 def _add_control_flow(program: Program, node: Node) -> None:
     """The last instruction that this adds lies on every path through the node."""
-    if node.op == "If":
+    if node.domain:
+        from ortlet.runtime.coroutines import add_coroutine
+
+        add_coroutine(program, node)
+    elif node.op == "If":
         from ortlet.runtime.branches import add_if
 
         add_if(program, node)

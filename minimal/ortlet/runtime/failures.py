@@ -35,7 +35,7 @@ def _blame(
         return InternalError(f"{node} failed: a build that is not reduced can tell whether it is valid. {cause}")
     from ortlet.plan.signatures import find_mismatch
 
-    if node.is_op(*CONTROL_FLOW):
+    if node.is_op(*CONTROL_FLOW) or (instruction and node.subgraphs()):
         mismatch = "" if instruction is None else find_mismatch(instruction, inputs, None)
     else:
         function, attributes = bind(node)

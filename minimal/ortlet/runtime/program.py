@@ -119,12 +119,12 @@ class Program:
         last_use: dict[Value | None, Instruction | None] = dict.fromkeys(graph.inputs)
         read: Sequence[Value | None]
         for node in nodes:
-            if node.op in CONTROL_FLOW and not node.domain:
+            if node.subgraphs() if node.domain else node.op in CONTROL_FLOW:
                 _explaining(node, self._add_control_flow, self, node)
                 last, read = self.instructions[-1], [*node.dependencies()]
             else:
                 function, keywords = bind(node)
-                if type(function) is Prepared:
+                if isinstance(function, Prepared):
                     function, keywords = _explaining(node, function.prepare, **keywords), {}
                 if self.instrument is not None:
                     function, keywords = self.instrument(node, partial(function, **keywords)), {}
