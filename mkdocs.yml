@@ -16,6 +16,7 @@ nav:
   - Guides:
       - converting.md
       - quantized.md
+      - language-models.md
       - migrating.md
       - reduced-wheels.md
       - Deploying: [raspberry-pi.md, containers.md, macos.md, android.md]

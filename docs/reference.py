@@ -15,7 +15,8 @@ from ortlet.cli import make_parser
 from ortlet.optimize import actions
 from ortlet_full.passes import PASS_NAMES
 
-CONSTRUCTED_BY_USERS = {"InferenceSession", "ExecutionProvider"}  # the other classes take nothing, or private types
+# The other classes take nothing, or private types.
+CONSTRUCTED_BY_USERS = {"InferenceSession", "ExecutionProvider", "Generator", "ModelFolder", "Sampler"}
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:

@@ -11,7 +11,7 @@ from tests.distributions import ROOT
 # From the bottom up. A module may import from its own layer and from those below.
 RUNTIME = [
     *["errors", "base", "_core", "graph", "interop", "format", "plan", "lowering", "ops", "optimize", "runtime"],
-    *["observe", "api", "compat", "", "cli", "toolkit", "__main__"],
+    *["observe", "api", "generate", "compat", "", "cli", "toolkit", "__main__"],
 ]
 CONVERTER = [
     *["common", "schemas", "ort_writer", "onnx_io", "passes", "selectors", "converter", "backend", ""],

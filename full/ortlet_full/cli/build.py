@@ -49,6 +49,8 @@ def run(args: argparse.Namespace) -> None:
         manifest = Manifest(project)
         sets = manifest.parse_instruction_sets(" ".join(args.isa))
         without = manifest.parse_features(" ".join(args.without))
+        required.features.update(_words([name.lower() for name in args.wanted]))
+        manifest.unrequested(required.features)  # finds a misspelt name before the first minute is spent
         jobs = _jobs(args, project)
         _check_jobs(jobs, sets)
         (project / CONFIG_NAME).write_text(required.to_config(with_types=True), "utf-8")

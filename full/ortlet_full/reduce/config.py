@@ -1,6 +1,6 @@
 """onnxruntime's `required_operators.config`: what a reduced build must keep in order to run some models.
 
-The format cannot name fusions, the types of most operators or the widths of depthwise kernels, so comments add them.
+The format cannot name fusions, most operators' types, depthwise kernels' widths or features, so comments add them.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from ortlet_full.reduce.catalog import Catalog, ReductionError, require_known
 
 DEFAULT_DOMAIN = "ai.onnx"
 _ALL_OPERATORS = "!no_ops_specified_means_all_ops_are_required"
-_COMMENT = re.compile(r"#\s*ortlet\s+(types|optimizers|widths)\s*:(.*)", re.IGNORECASE)
+_COMMENT = re.compile(r"#\s*ortlet\s+(types|optimizers|widths|features)\s*:(.*)", re.IGNORECASE)
 _ALIASES = {"mlfloat16": "float16", "std::string": "string"}
 
 ArgumentType: TypeAlias = tuple[str, int, str]  # "inputs" or "outputs", a position, and a type as C++ spells it
@@ -41,6 +41,7 @@ class Requirements:
         self.all_operators = False
         self.types: set[str] | None = set()
         self.optimizers: set[str] | None = set()
+        self.features: set[str] = set()  # those that a wheel has only on request
         self.widths: set[str] | None = set()  # of depthwise convolutions' kernels
 
     def __bool__(self) -> bool:
@@ -53,6 +54,7 @@ class Requirements:
         for operator, arguments in other.operators.items():
             self.add_operator(operator, arguments)
         self.all_operators |= other.all_operators
+        self.features |= other.features
         self.types, self.optimizers = _union(self.types, other.types), _union(self.optimizers, other.optimizers)
         self.widths = _union(self.widths, other.widths)
 
@@ -68,6 +70,8 @@ class Requirements:
         for kind, names in (details | {"optimizers": self.optimizers}).items():
             if names is not None:
                 lines.append(f"# ortlet {kind}: {','.join(sorted(names))}".rstrip())
+        if self.features:
+            lines.append(f"# ortlet features: {','.join(sorted(self.features))}")
         return "\n".join(lines) + "\n"
 
 
@@ -98,7 +102,9 @@ def read_config(path: Path, catalog: Catalog) -> Requirements:
 def _read_line(line: str, required: Requirements, listed: dict[str, set[str]], catalog: Catalog) -> None:
     comment, content = _COMMENT.match(line), line.partition("#")[0].strip()
     fields = [field.strip() for field in content.split(";")]
-    if comment and comment[1].lower() == "optimizers":
+    if comment and comment[1].lower() == "features":
+        required.features.update(_items(comment[2].lower()))
+    elif comment and comment[1].lower() == "optimizers":
         names = {require_known(name, catalog.optimizers, "optimizer") for name in _items(comment[2])}
         listed.setdefault("optimizers", set()).update(names)
     elif comment and comment[1].lower() == "widths":

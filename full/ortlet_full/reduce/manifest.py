@@ -47,6 +47,7 @@ class Demand(NamedTuple):
 class Feature(NamedTuple):
     modules: Sequence[str] = ()
     includes: Sequence[str] = ()
+    on_request: bool = False
 
 
 @dataclass
@@ -103,6 +104,12 @@ class Manifest:
         """With those that they include."""
         names = _parse_names(text, self.features, "optional feature")
         return names.union(*(self.features[name].includes for name in names))
+
+    def unrequested(self, requested: Iterable[str] = ()) -> set[str]:
+        """The features that a wheel for some models lacks, although nobody has named them."""
+        on_request = {name for name, feature in self.features.items() if feature.on_request}
+        asked = _parse_names(" ".join(requested), on_request, "feature to ask for")
+        return self.parse_features(" ".join(on_request - asked))
 
 
 def _entries(kind: type[Entry], tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Entry]:

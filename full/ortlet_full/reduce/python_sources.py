@@ -42,7 +42,11 @@ class PythonSources:
         self._stand_ins: defaultdict[str, set[str]] = defaultdict(set)  # the names that are asked of those
 
         for root in manifest.roots:
-            self._keep(root, self._load(root).statements)
+            if root in self._left_out:
+                for name in self._parse(root).binders.keys() - {"__all__"}:
+                    self._need(root, name)
+            else:
+                self._keep(root, self._load(root).statements)
         for operator in operators & catalog.operator_modules.keys():
             self._define(operator, f"ortlet.ops.{catalog.operator_modules[operator]}")
         for optimizer in optimizers:

@@ -28,10 +28,18 @@ _TYPED_ARGUMENTS = {
 _UNTYPED = {"If", "Loop", "OneHot", "Scan"}
 
 
+def _is_decoder(graph: Graph) -> bool:
+    """A classifier of texts has these inputs and logits too, but no cache."""
+    names = {value.name for value in (*graph.inputs, *graph.outputs)}
+    return names >= {"input_ids", "logits"} and any(name.startswith("present") for name in names)
+
+
 class RequiredOperators(Requirements):
     """The union of what some graphs need, before and after replay."""
 
     def add(self, graph: Graph) -> None:
+        if _is_decoder(graph):
+            self.features.add("generate")
         for part in graph.walk():
             for node in part.nodes:
                 self._add_node(node)

@@ -26,6 +26,8 @@ def reduce_sources(source: Path, destination: Path, configs: Iterable[Path], isa
     required = _read_requirements(list(configs), catalog)
     sets, features = manifest.parse_instruction_sets(isa), manifest.parse_features(without)
     operators = catalog.operators if required.all_operators else {op.qualified_name for op in required.operators}
+    if not required.all_operators:
+        features |= manifest.unrequested(required.features)
     optimizers = set(catalog.optimizers) if required.optimizers is None else required.optimizers
     types = set(catalog.types) if required.types is None else required.types
     python, kept = select(source / PACKAGE, manifest, catalog, operators, optimizers, types, features)

@@ -9,9 +9,10 @@ from ortlet.errors import Unsupported
 
 
 def left_out(feature: str) -> Unsupported:
+    unasked = ", and add `--with generate`" if feature in ("chat", "generate") else ""
     return Unsupported(
         f"ortlet {VERSION} is a reduced build, made without {feature!r}. "
-        "For a wheel with it, change what `ortlet build --without` or ORTLET_WITHOUT names"
+        f"For a wheel with it, change what `ortlet build --without` or ORTLET_WITHOUT names{unasked}"
     )
 
 

@@ -16,11 +16,11 @@ from ortlet import __version__
 from ortlet.api import plugins
 from ortlet.base.configuration import LEFT_OUT, REDUCED_TYPES
 from ortlet.base.left_out import left_out
-from ortlet.cli.commands import bench, inspect, run, test
+from ortlet.cli.commands import bench, chat, inspect, run, test
 from ortlet.cli.terminal import complain
 from ortlet.errors import OrtletError
 
-_COMMANDS = {"run": run, "bench": bench, "inspect": inspect, "test": test}
+_COMMANDS = {"run": run, "bench": bench, "inspect": inspect, "test": test, "chat": chat}
 _FULL_COMMANDS = ("convert", "config", "build", "shim")
 
 

@@ -39,9 +39,13 @@ def add_session_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-replay", action="store_true", help="leave the model's saved optimizations unapplied")
 
 
-def open_session(model: str, args: argparse.Namespace, options: SessionOptions | None = None) -> InferenceSession:
+def session_options(args: argparse.Namespace, options: SessionOptions | None = None) -> SessionOptions:
     options = options or SessionOptions()
     options.intra_op_num_threads = args.threads
     if args.no_replay:
         options.add_session_config_entry("session.enable_saved_runtime_optimizations", "0")
-    return InferenceSession(model, options)
+    return options
+
+
+def open_session(model: str, args: argparse.Namespace, options: SessionOptions | None = None) -> InferenceSession:
+    return InferenceSession(model, session_options(args, options))

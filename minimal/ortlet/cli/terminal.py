@@ -12,6 +12,17 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
+def say_flowing(text: str) -> None:
+    """A piece of prose, at once. It keeps its lines and spaces, and the joiners within words and emoji."""
+    kept = "\n\t\u00a0\u2009\u200c\u200d\u202f\u3000"
+    print("".join(character if character in kept else printable(character) for character in text), end="", flush=True)
+
+
+def remark(text: str) -> None:
+    """Beside the output, which may be going to a file."""
+    print(printable(text), file=sys.stderr)
+
+
 def complain(message: str) -> None:
     print(f"ortlet: {printable(message)}", file=sys.stderr)
 

@@ -15,4 +15,4 @@ MANIFEST, CATALOG = Manifest(ROOT), Catalog(PACKAGE)
 @cache
 def kept_for(operator, types=frozenset(), without=frozenset()):
     """The native parts of a build for one operator."""
-    return tree.select(PACKAGE, MANIFEST, CATALOG, {operator}, types=types, without=without)[1]
+    return tree.select(PACKAGE, MANIFEST, CATALOG, {operator}, types=types, without=without | MANIFEST.unrequested())[1]

@@ -11,8 +11,10 @@ from tests import corpus
 from tests.distributions import ROOT
 from tests.full.reduce.project import MANIFEST
 from tests.full.reduce.test_python_sources import CHECKER
+from tests.generate import networks
 
 from ortlet import _core
+from ortlet_full.cli.config import read_needs
 from ortlet_full.reduce.catalog import ReductionError
 from ortlet_full.reduce.tree import PACKAGE, reduce_sources
 
@@ -25,6 +27,8 @@ USES = {
     "bench": ["-m", "ortlet", "bench", MODEL, "-n", "1"],
     "inspect": ["-m", "ortlet", "inspect", MODEL],
     "test": ["-m", "ortlet", "test", MODEL.parent],
+    "chat": ["-m", "ortlet", "chat", "--help"],
+    "generate": "from ortlet.generate import Sampler; Sampler()",
     "dumps": "options.add_session_config_entry('debug.dump_nodes', '*'); ortlet.InferenceSession(model, options)",
     "initializers": """
         options.add_session_config_entry("session.model_is_unoptimized", "1")
@@ -72,6 +76,24 @@ def test_a_feature_works_unless_it_is_left_out_and_then_says_so(reduced, feature
     done = reduced(EVERYTHING, USES[feature])
     assert done.returncode == 1 and f"reduced build, made without {feature!r}" in done.stderr
     assert "ORTLET_WITHOUT" in done.stderr and ("Traceback" in done.stderr) == isinstance(USES[feature], str)
+
+
+@pytest.mark.parametrize(("comment", "is_kept"), [("", False), ("# ortlet features: Generate", True)])
+def test_a_wheel_for_some_models_generates_only_on_request(tmp_path, comment, is_kept):
+    (tmp_path / "my.config").write_text(f"ai.onnx;14;Relu\n{comment}")
+    reduce_sources(ROOT, tmp_path / "tree", [tmp_path / "my.config"])
+    python = (tmp_path / "tree" / PACKAGE / "__init__.py").read_text()
+    names = ["ortlet.generate.generator", "ortlet.lowering.tokens", "ortlet.cli.chat"]
+    assert [name in python for name in names] == [is_kept] * 3
+    assert "ortlet.ops.search" not in python and "def add_coroutine" not in python
+
+
+def test_a_decoder_asks_for_the_generator(tmp_path):
+    (tmp_path / "decoder.onnx").write_bytes(networks.plain())
+    assert "# ortlet features: generate" in read_needs([tmp_path / "decoder.onnx"]).required.to_config(with_types=False)
+    assert not read_needs([MODEL]).required.features
+    with pytest.raises(ReductionError, match="did you mean 'generate'"):
+        MANIFEST.unrequested(["generat"])
 
 
 def test_the_other_commands_stay(reduced):

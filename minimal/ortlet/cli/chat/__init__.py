@@ -1,0 +1,1 @@
+"""What `ortlet chat` does. It needs the extra `chat`, and is imported only when the command runs."""
