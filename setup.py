@@ -81,7 +81,8 @@ def source_root():
 ROOT = source_root()
 KERNELS, PYTHON = ROOT / "cython_kernels", ROOT / "minimal"
 # What Cython writes is half of a reduced wheel's native code, and a model spends its time in the other half.
-GLUE_FLAGS = [] if Path() == ROOT else ["-Os"]
+# gcc's last scheduling pass makes its repeated sequences differ, which costs 3 kB of a zip. clang ignores the flag.
+GLUE_FLAGS = [] if Path() == ROOT else ["-Os"] if TARGET else ["-Os", "-fno-schedule-insns2"]
 
 
 def sources(pattern):
