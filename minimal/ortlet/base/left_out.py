@@ -17,10 +17,13 @@ def left_out(feature: str) -> Unsupported:
 
 
 def stand_in(feature: str) -> type:
-    """For a class or a function: it can be imported, and fails when it is called."""
+    """For a class or a function: it can be imported, and fails when it is called or asked for a public attribute."""
 
-    class LeftOut:
-        def __new__(cls, *arguments: object, **keywords: object) -> NoReturn:
+    class LeftOut(type):
+        def __call__(cls, *arguments: object, **keywords: object) -> NoReturn:
             raise left_out(feature)
 
-    return LeftOut
+        def __getattr__(cls, name: str) -> NoReturn:
+            raise AttributeError(name) if name.startswith("_") else left_out(feature)
+
+    return LeftOut("LeftOut", (), {})

@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING, TypeAlias
 
 from ortlet._core import take_memory
+from ortlet.base.configuration import REDUCED_TYPES
 from ortlet.errors import InvalidProtobuf, NoSuchFile, Unsupported
 from ortlet.format.model_file import KEEPS_FILES_OPEN, ModelFile, unreadable
 
@@ -59,9 +60,12 @@ def refusal(path: str | None, data: ModelBytes) -> Exception:
     if bytes(data[:1]) != IR_VERSION_TAG:
         return InvalidProtobuf(f"{subject} is not a model: {describe_non_model(data)}")
     quote = '"{}"'.format if os.name == "nt" else shlex.quote  # cmd knows no single quotes
+    remedy = "Install ortlet-full, or run this on a machine that has it"
+    if REDUCED_TYPES:
+        remedy = "This is a reduced build, and ortlet-full needs the whole of ortlet. Run this where both are installed"
     return Unsupported(
-        f"{subject} is an ONNX model, and ortlet alone reads only the ORT format. Install ortlet-full, "
-        f"or run this on a machine that has it: ortlet convert {quote(path or 'model.onnx')}"
+        f"{subject} is an ONNX model, and ortlet alone reads only the ORT format. "
+        f"{remedy}: ortlet convert {quote(path or 'model.onnx')}"
     )
 
 

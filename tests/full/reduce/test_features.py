@@ -29,6 +29,7 @@ USES = {
     "test": ["-m", "ortlet", "test", MODEL.parent],
     "chat": ["-m", "ortlet", "chat", "--help"],
     "generate": "from ortlet.generate import Sampler; Sampler()",
+    "devices": "ortlet.OrtMemType.CPU",
     "dumps": "options.add_session_config_entry('debug.dump_nodes', '*'); ortlet.InferenceSession(model, options)",
     "initializers": """
         options.add_session_config_entry("session.model_is_unoptimized", "1")
@@ -44,6 +45,7 @@ USES = {
         ortlet.register_execution_provider("Idle", Idle)
         ortlet.InferenceSession(model, providers=["Idle"])
     """,
+    "sparse": "ortlet.OrtSparseFormat(1)",
 }
 
 
