@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from onnx import OptionalProto, numpy_helper
 from tests.full.models import floats, model, onnxruntime_session
 
 from ortlet import InferenceSession
@@ -91,6 +92,16 @@ def test_a_loop_must_declare_that_it_carries_an_optional():
 def test_onnxruntime_opens_the_file_and_needs_every_input():
     session = onnxruntime_session(convert_to_bytes(model(BIASED)))
     np.testing.assert_array_equal(session.run(None, {"x": X, "bias": X})[0], 2 * X)
+
+
+@pytest.mark.parametrize(("given", "expected", "status"), [(X, X, 0), (None, None, 0), (X, None, 1), (None, X, 1)])
+def test_data_sets_in_the_layout_of_onnx(tmp_path, given, expected, status):
+    (tmp_path / "model.onnx").write_bytes(model(HANDED_ON.format("float[2]")).SerializeToString())
+    (folder := tmp_path / "test_data_set_0").mkdir()
+    for name, value in {"input_0": given, "output_0": expected}.items():
+        message = numpy_helper.from_optional(value, name, OptionalProto.TENSOR)
+        (folder / f"{name}.pb").write_bytes(message.SerializeToString())
+    assert main(["test", str(tmp_path)]) == status
 
 
 def test_the_commands(tmp_path, capsys):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,11 +21,11 @@ class Case(NamedTuple):
     outputs: list[Any]
 
 
-def read_cases(folder: str | os.PathLike[str]) -> Iterator[Case]:
-    """The cases of one model, in the order of their numbers."""
+def read_cases(folder: str | os.PathLike[str], optionals: Container[str] = ()) -> Iterator[Case]:
+    """The cases of one model, in the order of their numbers. `optionals` are named as in "input_0"."""
     try:
         for _, case in _numbered(Path(folder), r"test_data_set_(\d+)"):
-            yield Case(case.name, _read_values(case, "input"), _read_values(case, "output"))
+            yield Case(case.name, _read_values(case, "input", optionals), _read_values(case, "output", optionals))
     except OSError as error:
         raise Fail(f"{os.fspath(error.filename or folder)!r} cannot be read: {error.strerror}") from error
 
@@ -34,15 +34,15 @@ def _numbered(folder: Path, pattern: str) -> list[tuple[int, Path]]:
     return sorted((int(match[1]), path) for path in folder.iterdir() if (match := re.fullmatch(pattern, path.name)))
 
 
-def _read_values(case: Path, role: str) -> list[Any]:
+def _read_values(case: Path, role: str, optionals: Container[str]) -> list[Any]:
     files = _numbered(case, rf"{role}_(\d+)\.pb")
     for expected, (number, path) in enumerate(files):
         if number != expected:
             raise InvalidArgument(f"{str(case)!r} has {path.name} but no {role}_{expected}.pb")
-    return [_read_value(path) for _, path in files]
+    return [_read_value(path, f"{role}_{number}" in optionals) for number, path in files]
 
 
-def _read_value(path: Path) -> Any:
+def _read_value(path: Path, is_optional: bool) -> Any:
     """A file does not say which kind of message it holds, so it is taken for the first that fits."""
     data = path.read_bytes()
     readers: list[tuple[Any, Any]] = [
@@ -51,6 +51,8 @@ def _read_value(path: Path) -> Any:
         (OptionalProto, numpy_helper.to_optional),
         (MapProto, numpy_helper.to_dict),
     ]
+    if is_optional:  # which would also pass for a sequence of one
+        readers.insert(0, readers.pop(2))
     for message, to_value in readers if data else ():
         try:
             proto = message.FromString(data)

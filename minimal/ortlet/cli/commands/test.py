@@ -100,8 +100,14 @@ def _test_model(model: Path, args: argparse.Namespace) -> Iterator[tuple[str, st
 def _read_data_sets(model: Path, session: InferenceSession) -> Iterator[_Case]:
     if not plugins.is_installed("read_test_cases"):
         raise Unsupported("test_data_set_N folders hold protobuf, which needs ortlet-full; .npz cases do not")
-    inputs, outputs = session._inputs.required, list(session._outputs.values())
-    for name, feeds, expected in plugins.load("read_test_cases")(model.parent):
+    inputs, outputs = [entry.name for entry in session.get_inputs()], list(session._outputs.values())
+    optionals = {
+        f"{role}_{position}"
+        for role, entries in (("input", session.get_inputs()), ("output", session.get_outputs()))
+        for position, entry in enumerate(entries)
+        if entry.type.startswith("optional")
+    }
+    for name, feeds, expected in plugins.load("read_test_cases")(model.parent, optionals):
         if len(feeds) > len(inputs) or not 0 < len(expected) <= len(outputs):
             raise InvalidArgument(
                 f"{name} has {len(feeds)} inputs and {len(expected)} outputs; "
