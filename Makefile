@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 TESTS ?= --numprocesses=auto --maxprocesses=4 --dist=worksteal
 RACE ?= run conv_chain mobilenet_v2 mobilenet_v3 resnet18
+PEER ?= skl2onnx
 FUZZ_SECONDS ?= 600
 CLANG ?= clang-19
 
@@ -28,7 +29,7 @@ CYTHON_FILES = $(shell find cython_kernels tests -name '*.pyx' -o -name '*.pxi' 
 .PHONY: help demo test test-slow bench bench-record lint format generate docs dist clean
 .PHONY: test-arm test-aarch64 test-armv7 test-x86 test-installs test-reduced build-macos build-musl build-android audit
 .PHONY: test-musl test-windows test-android test-targets test-cibuildwheel test-container
-.PHONY: fuzz fuzz-guided test-sanitized test-races soak test-limits test-graphs
+.PHONY: fuzz fuzz-guided test-sanitized test-races soak test-limits test-graphs test-peers
 .SECONDARY: # what a chain of rules makes on the way is kept
 .NOTPARALLEL: # two pips must not write to one environment
 
@@ -75,6 +76,9 @@ test-graphs: $(MADE)/ortlet $(MADE)/group-test ## random graphs against NumPy; T
 
 test-limits: $(MADE)/ortlet $(MADE)/group-test ## the memory limit and the CPU quota under Docker, which pulls no image
 	$(BIN)/python -m pytest -q tests/robustness/containers.py
+
+test-peers: $(MADE)/ortlet $(MADE)/group-peers ## sklearn-onnx's own tests, here and on onnxruntime; PEER="skl2onnx -k cdist" for a few
+	$(BIN)/python -m tests.peers.compare $(PEER)
 
 bench: $(MADE)/ortlet $(MADE)/openvino ## race other runtimes; RACE=--help lists the options
 	$(BIN)/python -m tests.benchmarks.race $(RACE)
