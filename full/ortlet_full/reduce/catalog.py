@@ -19,11 +19,23 @@ class Catalog:
         self.operator_modules: dict[str, str] = configuration["OPERATORS"]
         self.operators: set[str] = {*self.operator_modules, *configuration["CONTROL_FLOW"]}
         self.optimizers = _read_optimizers(package / "optimize" / "actions" / "__init__.py")
-        self.types = {str(dtype): int(dtype) for dtype in runpy.run_path(str(package / "base" / "dtype.py"))["DType"]}
+        self.types = _read_types(package / "base" / "dtype.py")
+
+
+def _read_types(module: Path) -> dict[str, int]:
+    """The members of DType, each with its code."""
+    body = ast.parse(module.read_bytes()).body
+    (members,) = (node.body for node in body if isinstance(node, ast.ClassDef) and node.name == "DType")
+    types: dict[str, int] = {}
+    for member in members:
+        match member:
+            case ast.Assign([ast.Name(name)], ast.Tuple([ast.Constant(int(code)), *_])):
+                types[name.lower()] = code
+    return types
 
 
 def _read_optimizers(actions: Path) -> dict[str, Sequence[str]]:
-    """Each with the modules of its actions. The file cannot be run, since it needs the compiled ortlet."""
+    """Each with the modules of its actions."""
     for statement in ast.parse(actions.read_bytes()).body:
         match statement:
             case ast.Assign([ast.Name("OPTIMIZERS")], table):

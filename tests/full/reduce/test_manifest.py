@@ -48,6 +48,16 @@ def test_the_generated_files_are_up_to_date():
     run(sys.executable, "tools/generate.py", "--check", cwd=ROOT)
 
 
+def test_a_reduction_needs_only_the_standard_library(tmp_path):
+    script = (
+        "import sys, pathlib; sys.path.insert(0, 'full'); from ortlet_full.reduce.tree import reduce_sources\n"
+        "reduce_sources(pathlib.Path(), pathlib.Path(sys.argv[1]), [pathlib.Path(sys.argv[2])])"
+    )
+    (tmp_path / "my.config").write_text("ai.onnx;14;Relu")
+    run(sys.executable, "-I", "-S", "-c", script, tmp_path / "reduced", tmp_path / "my.config", cwd=ROOT)
+    assert CATALOG.types == {str(dtype): dtype for dtype in DType}
+
+
 def test_every_cython_file_is_included_once():
     assert sorted(INCLUDED) == sorted(path.relative_to(KERNELS).as_posix() for path in KERNELS.rglob("*.pxi"))
 
