@@ -18,15 +18,16 @@ from ortlet.graph.ir import Node, Value
 from ortlet.graph.types import TensorType
 
 Feed: TypeAlias = tuple[Tensor, ...]  # what is new to the body in one iteration
+BYTES_AT_ONCE = 1 << 14  # of a scan output, between two looks at the limits
 
 
 class Stack:
     """A scan output, which grows in amortized constant time."""
 
-    __slots__ = ("declared", "first", "count", "elements", "memory_limit", "room")
+    __slots__ = ("declared", "first", "count", "elements", "memory_limit", "room", "capacity")
 
     def __init__(self, declared: Value, memory_limit: int | None) -> None:
-        self.declared, self.count, self.memory_limit = declared, 0, memory_limit
+        self.declared, self.count, self.capacity, self.memory_limit = declared, 0, 0, memory_limit
         self.room = ALWAYS_ROOM if memory_limit is None else memory_limit
 
     def push(self, node: Node, x: Tensor) -> None:
@@ -36,12 +37,17 @@ class Stack:
         elif x.shape != self.first.shape or x.dtype is not self.first.dtype:
             raise InvalidArgument(f"{node}: scan output {self.declared.name!r} changes from {self.first} to {x}")
         self.count += 1
-        size = x.size * x.itemsize
+        if self.count > self.capacity:
+            self._make_room(x.size * x.itemsize)
+        self.elements += x.values() if type(self.elements) is list else x.tobytes()
+
+    def _make_room(self, size: int) -> None:
+        """For this element and, if they are small, for some more."""
         if size * self.count > self.room:
             what = f"scan output {self.declared.name!r}, after {self.count:,} iterations,"
             self.room = require_within_limit(what, size * self.count, self.memory_limit)
-        take_memory(2 * size)  # it passes through a copy
-        self.elements += x.values() if type(self.elements) is list else x.tobytes()
+        self.capacity = min(self.count + BYTES_AT_ONCE // size, self.room // size) if size else sys.maxsize
+        take_memory((self.capacity - self.count + 2) * size)  # each passes through a copy
 
     def tensor(self, node: Node) -> Tensor:
         if self.count:
