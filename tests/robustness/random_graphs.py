@@ -75,7 +75,7 @@ class RandomGraph:
             if self.count_nodes([step.text]) > most_nodes or (step.compares and not are_exact):
                 return
             runs = [self._evaluate(step, kind, call) for call in zip(*[value.runs for value in operands])]
-        except (ValueError, IndexError, ZeroDivisionError):  # it does not suit the shapes of every call
+        except (ValueError, IndexError, ZeroDivisionError, MemoryError):  # it does not suit the shapes of every call
             return
         self.lines.append(step.text.replace("$a", a.name).replace("$b", b.name).replace("$", prefix))
         for name, constant in step.constants.items():
@@ -85,8 +85,7 @@ class RandomGraph:
 
     def _evaluate(self, step, kind, operands):
         exact = np.asarray(step.meaning(*[runs[0] for runs in operands]))
-        peak = _peak(exact)
-        if peak > LARGEST or exact.size > MAX_ELEMENTS or exact.ndim > 6:
+        if exact.size > MAX_ELEMENTS or exact.ndim > 6 or (peak := _peak(exact)) > LARGEST:
             raise ValueError("it is too large")
         noise = step.rounds * NOISE[kind] * (1 + peak + max(_peak(runs[0]) for runs in operands))
         noisy = [np.asarray(step.meaning(*arrays)) for arrays in zip(*[runs[1:] for runs in operands])]
