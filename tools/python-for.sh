@@ -37,7 +37,7 @@ musl_python() {
   sed "s#/usr/#$scratch/musl&#g" "$scratch/musl/usr/lib/$musl/musl-gcc.specs" >"$scratch/specs"
   ln --symbolic --force "$root/lib/$musl/libc.so" "$scratch/musl/usr/lib/$musl"
   # At -O0 the interpreter's own frames overflow musl's small thread stacks.
-  export CC="$gnu-gcc -specs $scratch/specs" READELF=$gnu-readelf CFLAGS=-O1 OPT=-DNDEBUG MAKEFLAGS="--silent --jobs=$(nproc)"
+  export CC="$gnu-gcc -specs $scratch/specs" READELF=$gnu-readelf CFLAGS="-O1 -w" OPT=-DNDEBUG MAKEFLAGS="--silent --jobs=$(nproc)"
 
   cd "$scratch/zlib"
   ./configure --static
@@ -47,7 +47,7 @@ musl_python() {
   ./configure --prefix=/usr --host="$musl" --build=x86_64-linux-gnu --with-build-python=python3 --with-pkg-config=no \
     --disable-test-modules --disable-ipv6 MODULE_BUILDTYPE=static ZLIB_CFLAGS=-I../zlib ZLIB_LIBS=../zlib/libz.a \
     CPPFLAGS=-I../zlib LDFLAGS=-L../zlib ac_cv_file__dev_pt{mx,c}=no \
-    py_cv_module_{_ctypes,_decimal,_elementtree,_multibytecodec,_codecs_{cn,hk,iso2022,jp,kr,tw},audioop,nis}=n/a
+    py_cv_module_{_ctypes,_decimal,_elementtree,_multibytecodec,_codecs_{cn,hk,iso2022,jp,kr,tw},_crypt,audioop,nis,ossaudiodev}=n/a
   cp Modules/Setup.stdlib Modules/Setup.local
   make Makefile
   make python pybuilddir.txt

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from ortlet_full.targets.table import Target
 
 _QEMUS = {"x86_64": "qemu-x86_64", "aarch64": "qemu-aarch64", "armv7l": "qemu-arm"}
-_QUIET_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe="}
+# No prompts or menus, and Microsoft's C runtime if it lies beside Python, since wine's lacks what NumPy needs.
+_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b"}
 
 
 class Python(NamedTuple):
@@ -48,7 +49,7 @@ def python_for(target: Target) -> Python:
     if not python.exists():
         raise OutOfReach(f"there is no {python}")
     if target.system == "windows":
-        return Python((_installed("wine"), str(python)), "under wine", {**_QUIET_WINE, "WINEPREFIX": f"{root}/wine"})
+        return Python((_installed("wine"), str(python)), "under wine", {**_WINE, "WINEPREFIX": f"{root}/wine"})
     loader = root / "lib" / f"ld-musl-{platform.machine()}.so.1"
     if loader.exists():
         return Python((str(loader), str(python)), "on this machine, with musl")
