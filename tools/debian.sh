@@ -11,11 +11,9 @@ use_debian() {
   mkdir -p "$state"/{lists,archives}/partial "$state/parts"
   touch "$state/status"
   # shellcheck disable=SC2016 # these are apt's variables
-  {
-    apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Origin: Debian'
-    apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Label: Debian'
-  } | sort --unique >"$state/sources.list"
-  [[ -s $state/sources.list ]] || { echo "this needs Debian, after an apt-get update" >&2 && exit 1; }
+  apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE) main' 'Component: main' | sort --unique |
+    awk '$1 ~ /debian/ { print "deb", $0; if ($2 !~ /-/) print "deb-src", $0 }' >"$state/sources.list"
+  [[ -s $state/sources.list ]] || { echo "this needs Debian" >&2 && exit 1; }
   apt=(
     apt-get -qq -o APT::Architecture="$1" -o APT::Architectures="$1" -o APT::Sandbox::User="$(id -un)"
     -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state"
