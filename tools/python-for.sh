@@ -37,7 +37,8 @@ musl_python() {
   sed "s#/usr/#$scratch/musl&#g" "$scratch/musl/usr/lib/$musl/musl-gcc.specs" >"$scratch/specs"
   ln --symbolic --force "$root/lib/$musl/libc.so" "$scratch/musl/usr/lib/$musl"
   # At -O0 the interpreter's own frames overflow musl's small thread stacks.
-  export CC="$gnu-gcc -specs $scratch/specs" READELF=$gnu-readelf CFLAGS="-O1 -w" OPT=-DNDEBUG MAKEFLAGS="--silent --jobs=$(nproc)"
+  export CC="$gnu-gcc -specs $scratch/specs" READELF=$gnu-readelf CFLAGS="-O1 -w" OPT=-DNDEBUG MAKEFLAGS
+  MAKEFLAGS="--silent --jobs=$(nproc)"
 
   cd "$scratch/zlib"
   ./configure --static
