@@ -95,6 +95,7 @@ lint: $(MADE)/group-lint ## check style and types
 	@echo cython-lint && $(BIN)/cython-lint $(CYTHON_FILES)
 	@echo clang-format && $(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 
 format: $(MADE)/group-lint ## format Python and C
 	$(BIN)/ruff check --fix-only

@@ -11,3 +11,8 @@ cdef extern from "platform/system.h" nogil:
 
 def performance_cores():
     return ortlet_performance_cores()
+
+
+def now():
+    """In nanoseconds, on the clock that steps are timed with."""
+    return nanoseconds()

@@ -121,6 +121,7 @@ class _KernelInfo(TypedDict):
 def kernel_info() -> _KernelInfo:
     """Chooses the kernels if that has not been done yet."""
 
+def now() -> int: ...
 def performance_cores() -> int: ...
 def detection_count() -> int:
     """How many times this process has examined the processor."""

@@ -32,7 +32,8 @@ def test_convert_then_run(ortlet):
 def test_without_the_full_build(ortlet, without_full_build):
     assert "`ortlet convert` comes with ortlet-full" in ortlet.message("convert", "model.onnx")
     assert "ortlet-full" in " ".join(ortlet.lines("--help"))
-    assert f"ortlet convert {shlex.quote(str(CASE.onnx_path))}" in ortlet.message("run", CASE.onnx_path)
+    quoted = f'"{CASE.onnx_path}"' if os.name == "nt" else shlex.quote(str(CASE.onnx_path))
+    assert f"ortlet convert {quoted}" in ortlet.message("run", CASE.onnx_path)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

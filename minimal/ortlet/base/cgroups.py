@@ -86,6 +86,8 @@ def _table(path: str) -> dict[str, int]:
 
 def read(path: str) -> str:
     """One of the kernel's files, or "" if this system lacks it or hides it."""
+    if os.name == "nt":  # where anybody could make a folder of that name
+        return ""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             return os.fsdecode(file.readall())

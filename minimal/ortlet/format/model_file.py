@@ -39,6 +39,7 @@ class ModelFile(FileImage):
             raise self.changed()
 
     def read_into(self, rest: memoryview, position: int) -> None:
+        assert sys.platform != "win32"
         try:
             while rest and (count := os.preadv(self._descriptor, [rest], position)):
                 rest, position = rest[count:], position + count

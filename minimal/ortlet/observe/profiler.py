@@ -9,16 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TextIO
 
-from ortlet._core import Flag, Step
+from ortlet._core import Flag, Step, now
 from ortlet.errors import Fail
 from ortlet.observe.instrumentation import NodeTrace
 
 MAX_EVENTS = 1_000_000  # as in onnxruntime
-
-
-def now() -> int:
-    """On the clock that steps are timed with."""
-    return time.clock_gettime_ns(time.CLOCK_MONOTONIC)
 
 
 class Span(NamedTuple):
