@@ -160,6 +160,7 @@ test-targets: $(MADE)/ortlet $(MADE)/group-test ## every target's wheel, twice, 
 
 test-cibuildwheel: $(MADE)/ortlet $(MADE)/group-test $(MADE)/group-targets $(MADE)/group-cibuildwheel python-3.14 ## cibuildwheel builds, repairs and tests wheels in a local image
 	tools/image.sh manylinux $(BIN)/python
+	tools/image.sh foreign $(BIN)/python
 	$(BIN)/python -m pytest -q tests/packaging/in_docker.py -k cibuildwheel
 
 test-container: $(MADE)/ortlet $(MADE)/group-test $(MADE)/group-targets python-musl-x86_64 ## the manual's container recipe, in a local image

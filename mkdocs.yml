@@ -19,7 +19,7 @@ nav:
       - language-models.md
       - migrating.md
       - reduced-wheels.md
-      - Deploying: [raspberry-pi.md, containers.md, macos.md, android.md]
+      - Deploying: [targets.md, raspberry-pi.md, containers.md, macos.md, android.md]
       - profiling.md
       - providers.md
       - cluster.md

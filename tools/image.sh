@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: image.sh manylinux|alpine PYTHON
+# usage: image.sh manylinux|foreign|alpine PYTHON
 # Makes local stand-ins for official Docker images, so that tests need no registry and their containers no network.
 # The Pythons come from $ORTLET_PYTHONS. An image that exists is kept: `docker rmi` has it made again.
 set -euo pipefail
@@ -34,10 +34,16 @@ RUN python3 -m venv /opt/python/cp311-cp311 && /opt/python/cp311-cp311/bin/pip i
 RUN /opt/3.14/bin/python -m venv /opt/python/cp314-cp314 && ln -s cp311-cp311 /opt/python/cp39-cp39
 RUN mkdir -p /usr/local/bin && ln -s /opt/python/cp311-cp311/bin/auditwheel /opt/python/cp311-cp311/bin/patchelf /usr/local/bin
 END
+}
 
-  # And one that this machine cannot run, as it cannot run any image for Arm without binfmt.
-  rm -rf "$root" && mkdir "$root"
-  name=$name-foreign import_image --platform linux/arm64
+# An empty one for Arm, which fails to start as the official one does without binfmt. `docker import` cannot label it.
+foreign() {
+  mkdir "$root" && cd "$root"
+  head --bytes=1024 /dev/zero >layer.tar
+  printf '{"os": "linux", "architecture": "arm64", "config": {}, "rootfs": {"type": "layers", "diff_ids": ["sha256:%s"]}}' \
+    "$(sha256sum layer.tar | cut --characters=-64)" >config.json
+  printf '[{"Config": "config.json", "RepoTags": ["%s:latest"], "Layers": ["layer.tar"]}]' "$name" >manifest.json
+  tar --create ./* | docker load --quiet
 }
 
 # Like python:3-alpine, it has musl, BusyBox, and a CPython with pip.

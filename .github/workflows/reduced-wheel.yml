@@ -17,7 +17,7 @@ on:
         type: string
         default: ""
       platform:
-        description: linux, macos or android
+        description: linux, macos, windows or android
         type: string
         default: linux
       arch:
@@ -41,6 +41,7 @@ jobs:
     name: ortlet for ${{ inputs.platform }} ${{ inputs.arch }}
     runs-on: >-
       ${{ inputs.platform == 'macos' && 'macos-15'
+      || inputs.platform == 'windows' && 'windows-2025'
       || inputs.platform == 'linux' && inputs.arch != 'x86_64' && 'ubuntu-24.04-arm'
       || 'ubuntu-24.04' }}
     timeout-minutes: 60
@@ -58,11 +59,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.14"
-      - name: Let the Android emulator use KVM
-        if: inputs.platform == 'android'
-        run: sudo chmod 666 /dev/kvm
       - name: Put the config where a container can read it
         run: cp "caller/$CONFIG" ortlet/required_operators.config
+        shell: bash
         env:
           CONFIG: ${{ inputs.config }}
       - run: python -m pip install cibuildwheel==4.4.0

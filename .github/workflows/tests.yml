@@ -36,5 +36,22 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.14"
+      - name: Install the OpenMP library that LightGBM's and XGBoost's wheels load
+        if: runner.os == 'macOS'
+        run: brew install libomp
       # These machines have no cross compilers, so the emulated tests may be skipped.
       - run: CI=false make test
+
+  windows:
+    name: Both distributions on Windows
+    runs-on: windows-2025
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.14"
+      - run: python -m pip install . ./full --group windows
+      - run: python -m pytest @tests/packaging/windows.txt

@@ -2,7 +2,14 @@ name: Wheels
 
 on:
   pull_request:
-    paths: [pyproject.toml, setup.py, manifest.toml, MANIFEST.in, "cython_kernels/**", .github/workflows/wheels.yml]
+    paths:
+      - .github/workflows/wheels.yml
+      - cython_kernels/**
+      - full/ortlet_full/targets/**
+      - MANIFEST.in
+      - manifest.toml
+      - pyproject.toml
+      - setup.py
   workflow_dispatch:
   workflow_call:
 
@@ -22,6 +29,7 @@ jobs:
           - { platform: linux, arch: aarch64, runner: ubuntu-24.04-arm }
           - { platform: linux, arch: armv7l, runner: ubuntu-24.04-arm }
           - { platform: macos, arch: arm64, runner: macos-15 }
+          - { platform: windows, arch: AMD64, runner: windows-2025 } # setup.py compiles with zig there
           - { platform: android, arch: x86_64, runner: ubuntu-24.04 }
           # Built but not tested: the emulator must have the architecture of its host.
           - { platform: android, arch: arm64_v8a, runner: ubuntu-24.04 }
@@ -32,9 +40,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.14"
-      - name: Let the Android emulator use KVM
-        if: matrix.platform == 'android'
-        run: sudo chmod 666 /dev/kvm
       - run: python -m pip install cibuildwheel==4.4.0
       - run: python -m cibuildwheel --output-dir dist
         env:

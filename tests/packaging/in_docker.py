@@ -19,8 +19,11 @@ PAGE = blocks(ROOT / "docs" / "containers.md")
 @pytest.fixture
 def local_images(monkeypatch):
     """All that differs from the project's own configuration."""
-    monkeypatch.setenv("CIBW_MANYLINUX_X86_64_IMAGE", "ortlet-test-manylinux")
-    monkeypatch.setenv("CIBW_MANYLINUX_AARCH64_IMAGE", "ortlet-test-manylinux-foreign")
+    for machine, name, architecture in ("X86_64", "manylinux", "amd64"), ("AARCH64", "foreign", "arm64"):
+        image = f"ortlet-test-{name}"
+        found = run("docker", "image", "inspect", "--format={{.Architecture}}", image, cwd=ROOT)
+        assert found.strip() == architecture  # or cibuildwheel would pull whatever has that name
+        monkeypatch.setenv(f"CIBW_MANYLINUX_{machine}_IMAGE", image)
     monkeypatch.setenv("CIBW_SKIP", "*-musllinux_*")
     monkeypatch.setenv("CIBW_CONTAINER_ENGINE", "docker; create_args: --network=none; disable_host_mount: true")
     monkeypatch.setenv("CIBW_AUDIT_COMMAND", "")  # cibuildwheel would fetch its environment from GitHub

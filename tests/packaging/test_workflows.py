@@ -28,6 +28,6 @@ def test_only_the_jobs_that_publish_may_write():
 
 def test_every_configured_architecture_has_a_job():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["cibuildwheel"]
-    configured = {(name, arch) for name in ("linux", "macos", "android") for arch in settings[name]["archs"]}
+    configured = {(name, arch) for name in ("linux", "macos", "windows", "android") for arch in settings[name]["archs"]}
     jobs = WORKFLOWS["wheels"]["jobs"]["minimal"]["strategy"]["matrix"]["include"]
     assert {(job["platform"], job["arch"]) for job in jobs} == configured
