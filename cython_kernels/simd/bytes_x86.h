@@ -81,6 +81,10 @@ ALWAYS_INLINE vi32 vquads_dot(vi32 sums, vquads x, vquads w, bool small) {
 #ifdef QUADS_SMALL_PAIR
   if (small) return sums + (vi32)X86(madd_epi16)(X86(maddubs_epi16)(x.even, w.even), X86(set1_epi16)(1));
 #endif
-  return (void)small, sums + (vi32)X86(madd_epi16)(x.even, w.even) + (vi32)X86(madd_epi16)(x.odd, w.odd);
+  sums = sums + (vi32)X86(madd_epi16)(x.even, w.even) + (vi32)X86(madd_epi16)(x.odd, w.odd);
+#if defined(__clang__) && VF32_LANES == 8
+  __asm__ volatile("" : "+x"(sums)); /* or clang interleaves the rows until a sum spills, which costs 8% on Zen 3 */
+#endif
+  return (void)small, sums;
 }
 #endif
