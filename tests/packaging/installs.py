@@ -35,10 +35,9 @@ def test_both_distributions_install_and_then_convert_and_run(request, tmp_path, 
     environment.run("ortlet", "convert", case.onnx_path, "-o", folder / "model.ort")
     assert "1 passed" in environment.run("ortlet", "test", "--atol", case.tolerance, folder)
 
-    if way != "wheels":  # `ortlet build` finds the sources again
-        script = "from ortlet_full.targets.project_source import *; fetch(installed_from(), Path())"
-        environment.run("python", "-c", script)
-        assert (tmp_path / "ortlet" / "setup.py").exists()
+    # `ortlet build` finds the sources.
+    environment.run("python", "-c", "from ortlet_full.targets.project_source import *; fetch(installed(), Path())")
+    assert (tmp_path / "ortlet" / "setup.py").exists()
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for AVX2")

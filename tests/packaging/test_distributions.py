@@ -9,6 +9,8 @@ import pytest
 from tests import corpus
 from tests.distributions import ROOT, Environment, build
 
+from ortlet_full.targets import source_files
+
 BUILD_PRODUCTS = {".pyc", ".so"}
 CHECK_WHEEL = Path(__file__).with_name("check_wheel.py")
 
@@ -49,7 +51,7 @@ def test_one_minimal_wheel_serves_every_python(minimal_wheel):
 
 
 def test_the_minimal_wheel_is_small(minimal_wheel):
-    assert minimal_wheel.stat().st_size <= 1_500_000
+    assert minimal_wheel.stat().st_size <= 1_200_000
 
 
 def test_the_minimal_wheel_runs_models_with_nothing_else_installed(minimal_wheel, tmp_path):
@@ -77,7 +79,7 @@ runpy.run_path({str(CHECK_WHEEL)!r}, run_name="__main__")
 
 def test_the_full_wheel_is_pure_and_complete(full_wheel):
     assert full_wheel.name.endswith("-py3-none-any.whl")
-    assert installed_files(full_wheel) == sources("full/ortlet_full", "full")
+    assert installed_files(full_wheel) == {*sources("full/ortlet_full", "full"), source_files.ARCHIVE}
 
 
 def test_both_wheels_convert_and_run_a_model_outside_the_checkout(minimal_wheel, full_wheel, tmp_path):
@@ -88,3 +90,7 @@ def test_both_wheels_convert_and_run_a_model_outside_the_checkout(minimal_wheel,
     shown = environment.run("ortlet", "run", source.with_suffix(".ort"))
     assert all(name in shown for name in case.output_names)
     assert "onnxruntime" not in environment.installed()
+
+    # `ortlet build` finds the sources.
+    environment.run("python", "-c", "from ortlet_full.targets.project_source import *; fetch(installed(), Path())")
+    assert source_files.listed_in(tmp_path / "ortlet") == source_files.listed_in(ROOT)

@@ -20,6 +20,6 @@ def build(project: Path, variables: Mapping[str, str]) -> Path:
         raise Fail("this Python cannot make a virtual environment with pip (on Debian: python3-venv)") from None
     python = environment / ("Scripts" if sys.platform == "win32" else "bin") / "python"
     command = [str(python), "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(folder), "."]
-    run_quietly(command, project, "the build failed", variables)
+    run_quietly(command, project, "the build failed", {**variables, "ORTLET_TARGET": ""})
     (wheel,) = folder.glob("*.whl")
     return wheel
