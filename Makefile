@@ -149,9 +149,9 @@ test-windows: wheel-windows-x86_64 python-windows-x86_64 $(MADE)/group-test ## t
 test-android: build-android python-3.13 python-3.14 ## the corpus on Android's kind of build, for Linux
 	set -e; for version in 3.13 3.14; do \
 		python=$(ORTLET_PYTHONS)/$$version/bin/python folder=build/cross/android-$$version; rm -rf $$folder; \
-		_PYTHON_HOST_PLATFORM=android-24-x86_64 CC=$(CLANG) LDSHARED='$(CLANG) -shared' \
+		ORTLET_FULL_API=1 CC=$(CLANG) LDSHARED='$(CLANG) -shared' \
 			$$python -m pip wheel --quiet --no-deps --wheel-dir $$folder .; \
-		$$python -m zipfile --extract $$folder/ortlet-*-cp3??-cp3??-android_24_x86_64.whl $$folder/site; \
+		$$python -m zipfile --extract $$folder/ortlet-*-cp3??-cp3??-*.whl $$folder/site; \
 		PYTHONPATH=$$folder/site $$python $(CHECK_WHEEL); \
 	done
 

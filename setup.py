@@ -3,6 +3,7 @@
 ORTLET_OPS_CONFIG (config files, joined as in PATH) and ORTLET_ISA (such as "neon,dotprod") ask for a reduced build,
 and so does ORTLET_WITHOUT (such as "cli,profiling").
 ORTLET_TARGET (such as "linux-aarch64") has zig compile for that target, as it always does on Windows.
+ORTLET_FULL_API=1 builds for this version of Python alone, as for Android.
 """
 
 import os
@@ -42,7 +43,7 @@ IS_WINDOWS = PLATFORM.startswith("win")
 # A 32-bit Raspberry Pi OS may run on a 64-bit kernel, and then calls itself aarch64.
 IS_ARM32 = "armv" in PLATFORM or (PLATFORM == "linux-aarch64" and sys.maxsize < 2**32)
 # Android links extensions against one libpython, and free-threaded builds have no limited API.
-STABLE_ABI = not IS_ANDROID and not sysconfig.get_config_var("Py_GIL_DISABLED")
+STABLE_ABI = not (IS_ANDROID or sysconfig.get_config_var("Py_GIL_DISABLED") or os.environ.get("ORTLET_FULL_API"))
 # NumPy has no wheels for Android or 32-bit Arm, and ortlet runs without it. No marker tells that Raspberry Pi OS from
 # the 64-bit one, so those wheels name no dependency. The marker is for installers that read one wheel for all.
 NUMPY = "numpy>=1.24; sys_platform != 'android' and platform_machine != 'armv7l' and platform_machine != 'armv8l'"
