@@ -123,7 +123,8 @@ cdef class Recorder:
                     step.run(&call)
                 let_all_go(held)
                 check_fault(&call)
-                self.spent.note_step(step)
+                if type(step) is CopyStep:
+                    self.spent.note_copy((<CopyStep>step).x, step.output)
 
     def has_function(self, str name, dtype):
         return (name, dtype) in elementwise_functions
@@ -183,6 +184,9 @@ cdef class Recorder:
     def get_packed(self, function, tensors, arguments):
         cdef Storage storage = (<Tensor?>tensors[0]).storage
         return storage.prepared.get((function, view_signature(tensors), arguments)) if storage.prepared else None
+
+    def note_copy(self, Tensor source not None, Tensor copy not None):
+        self.spent.note_copy(source, copy)
 
     def put_packed(self, function, tensors, arguments, result, maker):
         cdef Storage storage = (<Tensor?>tensors[0]).storage

@@ -1,10 +1,11 @@
 /* Toom-Cook matrices. Column j of an output matrix holds the powers of point j. Row j of an input matrix holds the
  * coefficients of the product of (x - p) over all other points p. The last point is infinity. The weights' matrix is
- * made from the same points in lowering/convolution/winograd.py. */
+ * made from the same points in lowering/convolution/winograd.py. Point 0 has the sign that makes its weight
+ * the first tap itself. */
 
 /* Points 0, 1, -1. */
 static const float input_matrix_4[4][8] = {{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}};
-static const float output_matrix_4[2][8] = {{1, 1, 1, 0}, {0, 1, -1, 1}};
+static const float output_matrix_4[2][8] = {{-1, 1, 1, 0}, {0, 1, -1, 1}};
 
 /* Points 0, 1, -1, 1/2, -2, which lose less precision than the usual 0, 1, -1, 2, -2. */
 static const float input_matrix_6[6][8] = {{1, -1.5f, -2, 1.5f, 1, 0}, {0, -1, 0.5f, 2.5f, 1, 0},
@@ -19,7 +20,7 @@ static const float input_matrix_8[8][8] = {
     {0, -1, 1, 4.25f, -4.25f, -1, 1, 0},       {0, 0.5f, 0.25f, -2.5f, -1.25f, 2, 1, 0},
     {0, -0.5f, 0.25f, 2.5f, -1.25f, -2, 1, 0}, {0, 2, 4, -2.5f, -5, 0.5f, 1, 0},
     {0, -2, 4, 2.5f, -5, -0.5f, 1, 0},         {0, -1, 0, 5.25f, 0, -5.25f, 0, 1}};
-static const float output_matrix_8[4][8] = {{1, 1, 1, 1, 1, 1, 1, 0},
+static const float output_matrix_8[4][8] = {{-1, 1, 1, 1, 1, 1, 1, 0},
                                             {0, 1, -1, 2, -2, 0.5f, -0.5f, 0},
                                             {0, 1, 1, 4, 4, 0.25f, 0.25f, 0},
                                             {0, 1, -1, 8, -8, 0.125f, -0.125f, 1}};

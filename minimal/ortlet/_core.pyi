@@ -187,18 +187,35 @@ class GenericGemmStep(Step):
 @final
 class WinogradStep(Step):
     def __init__(
-        self, x: Tensor, w: Tensor, plain: Tensor, y: Tensor, side: int, top: int, left: int, block: int
+        self,
+        x: Tensor,
+        w: Tensor,
+        planes: Tensor,
+        tap_planes: Sequence[int],
+        y: Tensor,
+        side: int,
+        top: int,
+        left: int,
+        block: int,
     ) -> None: ...
 
 @final
 class WinogradLineStep(Step):
     def __init__(
-        self, x: Tensor, w: Tensor, plain: Tensor, y: Tensor, dilation: int, padding: int, block: int
+        self,
+        x: Tensor,
+        w: Tensor,
+        planes: Tensor,
+        tap_planes: Sequence[int],
+        y: Tensor,
+        dilation: int,
+        padding: int,
+        block: int,
     ) -> None: ...
 
 @final
 class WinogradWeightsStep(Step):
-    def __init__(self, matrix: Tensor, w: Tensor, y: Tensor) -> None: ...
+    def __init__(self, matrix: Tensor, w: Tensor, y: Tensor, tap_planes: Sequence[int]) -> None: ...
 
 @final
 class WindowStep(Step):
@@ -439,6 +456,8 @@ class Recorder:
         self, function: Hashable, tensors: Sequence[Tensor], arguments: Hashable
     ) -> tuple[Any, object] | None:
         """The result and the maker that were remembered."""
+    def note_copy(self, source: Tensor, copy: Tensor) -> None:
+        """Says that a part of a packing repeats a part of its weight, which can then be made again from it."""
     def put_packed(
         self, function: Hashable, tensors: Sequence[Tensor], arguments: Hashable, result: Any, maker: object
     ) -> bool:

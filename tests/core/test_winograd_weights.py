@@ -17,11 +17,14 @@ def test_every_remainder(points, taps, outputs, inputs):
     rng, width = np.random.default_rng(0), panel_width(outputs)
     matrix, w = whole_numbers(rng, points, taps), whole_numbers(rng, outputs, inputs, taps)
     panels = np.pad(w, [(0, -outputs % width), (0, 0), (0, 0)]).reshape(-1, width, inputs, taps)
-    expected = np.tensordot(matrix, panels, (1, 3)).swapaxes(2, 3)
+    sums = np.tensordot(matrix, panels, (1, 3))
+    # The first tap takes a point's place, and the others follow.
+    tap_planes = [0, *range(points, points + taps - 1)]
+    expected = np.stack([panels[..., 0], *sums[1:], *np.moveaxis(panels, 3, 0)[1:]]).swapaxes(2, 3)
 
     def record(plan, matrix, w):
         y = plan.empty(FLOAT, expected.shape)
-        plan.add(WinogradWeightsStep(matrix, w, y))
+        plan.add(WinogradWeightsStep(matrix, w, y, tap_planes))
         return [y]
 
     assert_identical(execute(record, matrix, w, threads=2).results, [expected])
@@ -31,13 +34,16 @@ def test_every_remainder(points, taps, outputs, inputs):
     ("matrix", "w", "y", "vectors"),
     [
         ((36, 8), (1, 4, 9), (36, 1, 4), 1),
-        ((16, 9), (1, 4, 9), (36, 1, 4), 1),
+        ((36, 9), (1, 4, 9), (16, 1, 4), 1),
         ((36, 9), (1, 4, 9), (36, 1, 3), 1),
         ((36, 9), (1, 4, 9), (36, 2, 4), 1),
         ((36, 9), (1, 4, 9), (36, 1, 4), 5),
+        ((8, 9), (1, 4, 9), (8, 1, 4), 1),
         ((36, 10_000), (1, 4, 10_000), (36, 1, 4), 1),
     ],
 )
 def test_tensors_that_it_would_overrun_are_refused(matrix, w, y, vectors):
     with pytest.raises(Fail, match="Step needs"):
-        WinogradWeightsStep(*[Plan().empty(FLOAT, shape) for shape in (matrix, w, (*y, vectors * vector_shape()[0]))])
+        WinogradWeightsStep(
+            *[Plan().empty(FLOAT, shape) for shape in (matrix, w, (*y, vectors * vector_shape()[0]))], range(w[2])
+        )

@@ -36,8 +36,9 @@ CHANGES = [overwrite, lambda path: os.truncate(path, 0), lambda path: os.truncat
 LAYERS = {
     "gemm": ("Gemm", [floats(300, 256)], {"transB": 1}, [(7, 256), (1, 256)]),
     "pointwise": ("Conv", [floats(260, 256, 1, 1)], {}, [(1, 256, 5, 5), (1, 256, 1, 1)]),
-    "winograd": ("Conv", [floats(64, 64, 3, 3)], {}, [(1, 64, 3, 3), (1, 64, 40, 40), (1, 64, 8, 8)]),
+    "winograd": ("Conv", [floats(70, 64, 3, 3)], {}, [(1, 64, 3, 3), (1, 64, 40, 40), (1, 64, 8, 8)]),
     "lines": ("Conv", [floats(64, 64, 7)], {}, [(1, 64, 7), (1, 64, 300)]),
+    "lines of one piece": ("Conv", [floats(70, 64, 5)], {}, [(1, 64, 5), (1, 64, 300)]),
     "transposed": ("ConvTranspose", [floats(64, 64, 4, 4)], {"strides": [2, 2]}, [(1, 64, 1, 1), (1, 64, 20, 20)]),
     "lstm": ("LSTM", [floats(1, 256, 64), floats(1, 256, 64)], {"hidden_size": 64}, [(1, 1, 64), (5, 3, 64)]),
     "integers": ("MatMulInteger", [BYTES], {}, [(1, 300), (9, 300)]),

@@ -5,6 +5,7 @@
 static double weight_factor(size_t side, size_t point, int power) {
   const double *points = side == 8 ? (double[]){0, 1, -1, 2, -2, 0.5, -0.5} : (double[]){0, 1, -1, 0.5, -2};
   if (point == side - 1) return power == (side == 8 ? 4 : 2);
+  if (point == 0) return power == 0;
   double factor = pow(points[point], power);
   for (size_t other = 0; other < side - 1; other++) factor /= other == point ? 1 : points[point] - points[other];
   return factor;

@@ -61,7 +61,7 @@ cdef class WinogradInputStep(Step):
 cdef class WinogradStep(Step):
     """y = x convolved with 3x3 weights, in NHWC.
 
-    `w` is transformed: [(side + 2)^2, panels, channels, width]. `plain` is not: [outputs, channels, 9].
+    `w` is transformed: [(side + 2)^2, panels, channels, width]. `planes` and `tap_planes` are a Repair's.
     """
 
     cdef WinogradInputStep input_phase
@@ -71,18 +71,18 @@ cdef class WinogradStep(Step):
     cdef Repair repair
     cdef bint keeps_tiles  # one thread takes a tile through all phases, instead of each taking a share of the weights
 
-    def __init__(self, Tensor x not None, Tensor w not None, Tensor plain not None, Tensor y not None,
+    def __init__(self, Tensor x not None, Tensor w not None, Tensor planes not None, tap_planes, Tensor y not None,
                  Py_ssize_t side, uint16_t top, uint16_t left, Py_ssize_t block):
-        self.connect([x, w, plain], [y])
+        self.connect([x, w, planes], [y])
         require(is_dense(x, FLOAT, 4) and is_dense(y, FLOAT, 4) and y.is_whole() and x.extents[0] == y.extents[0]
                 and y.size > 0, self, "dense float32 images")
         require(side in (2, 4) and block > 0 and min(x.extents[3], y.extents[3]) >= <Py_ssize_t>kernels.lanes, self,
                 "tiles of 2 or 4, and a vector of channels")
         cdef Py_ssize_t points = (side + 2) * (side + 2), inputs = x.extents[3], outputs = y.extents[3]
         cdef Py_ssize_t input_floats = checked_add(checked_multiply(points, inputs), TILE_GAP)
-        self.repair = Repair(self, x, plain, 3, 1)
+        self.repair = Repair(self, x, planes, tap_planes, 3, 1)
         require(self.repair.taps == 9, self, "3x3 weights")
-        cdef Py_ssize_t product_floats = checked_add(max(checked_multiply(points, outputs), self.repair.room), TILE_GAP)
+        cdef Py_ssize_t product_floats = checked_add(checked_multiply(points, outputs), TILE_GAP)
         self.tiling = Tiling(side, divide_up(y.extents[1], side), divide_up(y.extents[2], side), block)
         self.units = y.extents[0] * self.tiling.down * self.tiling.across
         require(block <= self.units, self, "no more tiles in a block than in all")

@@ -41,8 +41,8 @@ cdef class LineInputStep(Step):
 cdef class WinogradLineStep(Step):
     """y = x convolved along the middle axis of [sequences, length, channels]. Its units are bands.
 
-    `w` is transformed: [6 or 8 points, panels, pieces * channels, width]. `plain` is not: [outputs, channels, taps].
-    `block` is counted in bands.
+    `w` is transformed: [6 or 8 points, panels, pieces * channels, width].
+    `planes` and `tap_planes` are a Repair's. `block` is counted in bands.
     """
 
     cdef LineInputStep input_phase
@@ -52,19 +52,19 @@ cdef class WinogradLineStep(Step):
     cdef Repair repair
     cdef bint keeps_tiles  # as in a WinogradStep, but from the products on, which need the next bands' inputs
 
-    def __init__(self, Tensor x not None, Tensor w not None, Tensor plain not None, Tensor y not None,
+    def __init__(self, Tensor x not None, Tensor w not None, Tensor planes not None, tap_planes, Tensor y not None,
                  Py_ssize_t dilation, padding, Py_ssize_t block):
-        self.connect([x, w, plain], [y])
+        self.connect([x, w, planes], [y])
         require(is_dense(x, FLOAT, 3) and is_dense(y, FLOAT, 3) and y.is_whole() and x.extents[0] == y.extents[0]
                 and y.size > 0, self, "dense float32 sequences")
         cdef Py_ssize_t inputs = x.extents[2], outputs = y.extents[2]
         require(w.rank == 4 and w.extents[0] in (6, 8) and min(inputs, outputs) >= <Py_ssize_t>kernels.lanes
                 and w.extents[2] >= inputs and min(dilation, block) > 0, self, "6 or 8 points and a vector of channels")
-        self.repair = Repair(self, x, plain, 1, dilation)
+        self.repair = Repair(self, x, planes, tap_planes, 1, dilation)
         cdef Py_ssize_t points = w.extents[0], pieces = w.extents[2] // inputs, reach = checked_add(block, pieces - 1)
         cdef Py_ssize_t tiles = checked_multiply(block, dilation), input_tiles = checked_multiply(reach, dilation)
         cdef Py_ssize_t input_floats = checked_add(checked_multiply(points, inputs), TILE_GAP)
-        cdef Py_ssize_t product_floats = checked_add(max(checked_multiply(points, outputs), self.repair.room), TILE_GAP)
+        cdef Py_ssize_t product_floats = checked_add(checked_multiply(points, outputs), TILE_GAP)
         self.banding = Banding(points, dilation, block, divide_up(y.extents[1], checked_multiply(tiles, LINE_OUTPUTS)))
 
         self.scratch = dense_tensor(FLOAT, (input_tiles, checked_add(input_floats, product_floats)), None)

@@ -7,20 +7,23 @@ cdef enum:
 
 @cython.final
 cdef class WinogradWeightsStep(Step):
-    """y[point, n // width, input, n % width] = sum over taps of matrix[point, tap] * w[n, input, tap], or 0 past n."""
+    """y[point, n // width, input, n % width] = sum over taps of matrix[point, tap] * w[n, input, tap], or 0 past n.
+
+    Then plane tap_planes[tap] of y becomes a copy of that tap, whether it is a point's or comes after them.
+    """
 
     cdef Tensor matrix, w
     cdef Py_ssize_t block, blocks  # of inputs
+    cdef Py_ssize_t tap_planes[MOST_TAPS]
 
-    def __init__(self, Tensor matrix not None, Tensor w not None, Tensor y not None):
+    def __init__(self, Tensor matrix not None, Tensor w not None, Tensor y not None, tap_planes):
         self.connect([matrix, w], [y])
-        require(is_dense(matrix, FLOAT, 2) and is_dense(w, FLOAT, 3) and is_dense(y, FLOAT, 4) and w.size > 0
-                and y.size > 0, self, "dense float32")
+        require(is_dense(matrix, FLOAT, 2) and is_dense(w, FLOAT, 3) and w.size > 0, self, "dense float32")
+        require_planes(self, y, w.extents[0], w.extents[1])
         cdef Py_ssize_t inputs = w.extents[1], taps = w.extents[2], width = y.extents[3]
-        require(matrix.extents[0] == y.extents[0] and matrix.extents[1] == taps and y.extents[2] == inputs
-                and y.extents[1] == divide_up(w.extents[0], width), self, "matching points, taps and channels")
-        require(width % kernels.lanes == 0 and width <= <Py_ssize_t>(kernels.gemm.panel_vectors * kernels.lanes)
-                and taps <= GATHERED_FLOATS // width, self, "panels of whole vectors, and a few taps")
+        require(read_tap_planes(self, tap_planes, y, self.tap_planes) == taps == matrix.extents[1]
+                and matrix.extents[0] <= y.extents[0] and taps <= GATHERED_FLOATS // width,
+                self, "matching planes and taps")
         self.matrix, self.w = matrix, w
         self.block = GATHERED_FLOATS // width // taps
         self.blocks = divide_up(inputs, self.block)
@@ -45,12 +48,10 @@ cdef class WinogradWeightsStep(Step):
     cdef void combine(self, Call *call, const float *gathered, Py_ssize_t inputs, float *y) noexcept nogil:
         cdef const float *factors[POINTS_TOGETHER]
         cdef Py_ssize_t points = self.matrix.extents[0], taps = self.matrix.extents[1], width = self.output.extents[3]
-        cdef Py_ssize_t point = 0, i
+        cdef Py_ssize_t point = 0, tap, i
         cdef ortlet_run run = ortlet_run(0, taps)
-        cdef ortlet_gemm gemm
-        memset(&gemm, 0, sizeof(gemm))
-        gemm.a, gemm.runs, gemm.run_count, gemm.low, gemm.high = factors, &run, 1, -INFINITY, INFINITY
-        gemm.columns, gemm.w_stride, gemm.c_stride = width, width, self.output.size // points
+        cdef ortlet_gemm gemm = plain_gemm(factors, &run, width, self.output.size // self.output.extents[0])
+        gemm.columns = width
         while point < points:
             gemm.rows = min(<Py_ssize_t>POINTS_TOGETHER, points - point)
             for i in range(<Py_ssize_t>gemm.rows):
@@ -60,3 +61,7 @@ cdef class WinogradWeightsStep(Step):
                 gemm.next_w = gemm.w
                 kernels.gemm.multiply(&gemm)
             point += gemm.rows
+        for tap in range(taps):
+            for i in range(inputs):
+                memcpy(y + self.tap_planes[tap] * gemm.c_stride + i * width, gathered + (i * taps + tap) * width,
+                       4 * width)

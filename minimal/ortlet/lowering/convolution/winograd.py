@@ -5,9 +5,11 @@ It comes in squares, for 3x3 kernels, and in lines, for kernels that reach along
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from ortlet._core import Tensor, WinogradLineStep, WinogradStep, WinogradWeightsStep
 from ortlet.base.dtype import FLOAT
@@ -52,8 +54,8 @@ def _even_block(count: int, tiles_each: int, floats_a_tile: int) -> int:
 def _weight_matrix(points: int, taps: int) -> list[list[float]]:
     """Evaluates a kernel, as a polynomial, at each point."""
     finite = POINTS[points]
-    rows = [[p**power / math.prod(p - q for q in finite if q != p) for power in range(taps)] for p in finite]
-    return [*rows, [0.0] * (taps - 1) + [1.0]]
+    rows = [[p**power / math.prod(p - q for q in finite if q != p) for power in range(taps)] for p in finite[1:]]
+    return [[1.0] + [0.0] * (taps - 1), *rows, [0.0] * (taps - 1) + [1.0]]
 
 
 def _plain(plan: Plan, w: Tensor) -> Tensor:
@@ -67,17 +69,36 @@ def _dense_floats(plan: Plan, w: Tensor) -> Tensor:
     return plan.contiguous(plan.cast(w, FLOAT))
 
 
-def _combine_taps(plan: Plan, matrix: Tensor, w: Tensor) -> Tensor:
-    """Each row of the matrix makes one matrix of weights from the taps: [rows, panels, inputs, width]."""
-    outputs, inputs, _ = w.shape
+class _Transform(NamedTuple):
+    """Makes planes of weights from the taps: one for each row of the matrix, and then a copy of each other tap.
+
+    So the planes have every tap, for outputs that are computed directly, and the weights themselves can go.
+    """
+
+    matrix: Tensor
+    tap_planes: tuple[int, ...]
+
+    @staticmethod
+    def of(rows: list[list[float]], taps: int) -> _Transform:
+        others = itertools.count(len(rows))
+        alone = [[float(tap == other) for other in range(taps)] for tap in range(taps)]
+        matrix = Tensor.from_values(FLOAT, (len(rows), taps), itertools.chain(*rows))
+        return _Transform(matrix, tuple(rows.index(row) if row in rows else next(others) for row in alone))
+
+
+def _planes(plan: Plan, w: Tensor, transform: _Transform) -> Tensor:
+    """[planes, panels, inputs, width]"""
+    (outputs, inputs, _), (matrix, tap_planes) = w.shape, transform
     width = panel_width(outputs)
-    combined = plan.empty(FLOAT, (matrix.shape[0], -(-outputs // width), inputs, width))
-    plan.add(WinogradWeightsStep(matrix, w, combined))
-    return combined
-
-
-def _as_tensor(rows: list[list[float]]) -> Tensor:
-    return Tensor.from_values(FLOAT, (len(rows), len(rows[0])), [number for row in rows for number in row])
+    whole, rest = divmod(outputs, width)
+    planes = plan.empty(FLOAT, (max(matrix.shape[0], max(tap_planes) + 1), whole + (rest > 0), inputs, width))
+    plan.add(WinogradWeightsStep(matrix, w, planes, tap_planes))
+    for tap, plane in enumerate(tap_planes):
+        source, copy = w.select(2, tap), planes.select(0, plane).permute(0, 2, 1)
+        plan.note_copy(source.slice(0, 0, whole * width).reshape(whole, width, inputs), copy.slice(0, 0, whole))
+        if rest:
+            plan.note_copy(source.slice(0, whole * width, rest), copy.select(0, whole).slice(0, 0, rest))
+    return planes
 
 
 # Squares
@@ -103,19 +124,16 @@ def _squares_in_a_block(w: Sizes, y: Sizes, side: int) -> int:
 
 
 def convolve_squares(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence[WindowAxis], side: int) -> None:
-    plain, block = _plain(plan, w), _squares_in_a_block(w.shape, y.shape, side)
-    weights = plan.prepack(_square_weights, (plain,), side)
-    plan.add(WinogradStep(plan.contiguous(x), weights, plain, y, side, window[0].before, window[1].before, block))
-
-
-def _square_weights(plan: Plan, w: Tensor, side: int) -> Tensor:
-    return _combine_taps(plan, _square_matrix(side), w)
+    transform, block = _square_transform(side), _squares_in_a_block(w.shape, y.shape, side)
+    planes = plan.prepack(_planes, (_plain(plan, w),), transform)
+    weights = planes.slice(0, 0, (side + 2) ** 2), planes, transform.tap_planes
+    plan.add(WinogradStep(plan.contiguous(x), *weights, y, side, window[0].before, window[1].before, block))
 
 
 @cache
-def _square_matrix(side: int) -> Tensor:
+def _square_transform(side: int) -> _Transform:
     matrix = _weight_matrix(side + 2, 3)
-    return _as_tensor([[a * b for a in row for b in column] for row in matrix for column in matrix])
+    return _Transform.of([[a * b for a in row for b in column] for row in matrix for column in matrix], 9)
 
 
 # Lines
@@ -146,33 +164,35 @@ def convolve_lines(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence
     """Axes after `axis` are folded into it, as more dilation."""
     (outputs, inputs), along = w.shape[:2], window[axis]
     sequences, inner = math.prod(x.shape[: axis + 1]), math.prod(x.shape[axis + 2 : -1])
-    plain = _plain(plan, w)
-    weights = plan.prepack(_line_weights, (plain,))
+    weights, planes = plan.prepack(_line_weights, (_plain(plan, w),))
+    tap_planes = _line_transforms(along.size)[-1].tap_planes
     bands = -(-along.outputs // (LINE_OUTPUTS * along.dilation))
     block = _even_block(bands, along.dilation * inner, weights.shape[0] * (inputs + outputs))
     x = plan.contiguous(x).reshape(sequences, x.shape[axis + 1] * inner, inputs)
     y = y.reshape(sequences, along.outputs * inner, outputs)
-    plan.add(WinogradLineStep(x, weights, plain, y, along.dilation * inner, along.before * inner, block))
+    plan.add(WinogradLineStep(x, weights, planes, tap_planes, y, along.dilation * inner, along.before * inner, block))
 
 
-def _line_weights(plan: Plan, w: Tensor) -> Tensor:
-    taps = w.shape[2]
-    points, pieces = _line_shape(taps)
-    by_piece = _combine_taps(plan, _line_matrix(taps), w)
-    panels, inputs, width = by_piece.shape[1:]
-    by_panel = by_piece.reshape(points, pieces, panels, inputs, width).permute(0, 2, 1, 3, 4)
-    return plan.reshape(by_panel, (points, panels, pieces * inputs, width))
+def _line_weights(plan: Plan, w: Tensor) -> tuple[Tensor, ...]:
+    """The transformed weights, and the planes that have the taps."""
+    points, pieces = _line_shape(w.shape[2])
+    planes = [_planes(plan, w, transform) for transform in _line_transforms(w.shape[2])]
+    panels, inputs, width = planes[0].shape[1:]
+    by_piece = planes[0].slice(0, 0, points * pieces).reshape(points, pieces, panels, inputs, width)
+    return plan.reshape(by_piece.permute(0, 2, 1, 3, 4), (points, panels, pieces * inputs, width)), planes[-1]
 
 
-@lru_cache(32)
-def _line_matrix(taps: int) -> Tensor:
-    """A row for each point and piece. Each piece takes four taps, and the last a fifth if there is one."""
+@cache
+def _line_transforms(taps: int) -> list[_Transform]:
+    """A row for each point and piece. Each piece takes four taps, and the last a fifth if there is one.
+
+    Several pieces are interleaved afterwards, so their taps get planes apart.
+    """
     points, pieces = _line_shape(taps)
     owners = [min(tap // LINE_OUTPUTS, pieces - 1) for tap in range(taps)]
-    return _as_tensor(
-        [
-            [row[tap - piece * LINE_OUTPUTS] if owner == piece else 0.0 for tap, owner in enumerate(owners)]
-            for row in _weight_matrix(points, points + 1 - LINE_OUTPUTS)
-            for piece in range(pieces)
-        ]
-    )
+    rows = [
+        [row[tap - piece * LINE_OUTPUTS] if owner == piece else 0.0 for tap, owner in enumerate(owners)]
+        for row in _weight_matrix(points, points + 1 - LINE_OUTPUTS)
+        for piece in range(pieces)
+    ]
+    return [_Transform.of(rows, taps)] + [_Transform.of([], taps)] * (pieces > 1)
