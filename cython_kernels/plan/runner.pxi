@@ -116,7 +116,7 @@ cdef class Runner:
             signature.length = 0
             if segment.callback is None:
                 for value in values:
-                    signature.write_content(value)
+                    signature.write_content(<Tensor?>value)
             else:
                 values = list(segment.callback(*values))
                 admit(values, slots, keepalive, signature)

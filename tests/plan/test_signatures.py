@@ -29,6 +29,12 @@ BLOCKS = {"domain": "com.microsoft.nchwc", "block_size": 8, "exposed": 0}
         ("Reshape", [X, floats(1)], {}, r"input 1 must be a tensor of signed integers, but is .*float"),
         ("HannWindow", [np.array([2, 3])], {}, r"input 0 must be one signed integer, but is .*int64"),
         ("Clip", [X, Constant(X)], {}, "input 1 must be one number"),
+        (
+            "QLinearSigmoid",
+            [np.uint8([1]), np.float32(1), None, None],
+            {"domain": "com.microsoft"},
+            "input 3 .* left out",
+        ),
         ("LSTM", [X], {}, "too few inputs: 1, where it needs 3"),
         ("GRU", [X, X, X], {"gates": 1}, "cannot have the attribute 'gates'"),
         ("RandomUniformLike", [], {}, "too few inputs: 0, where it needs 1"),

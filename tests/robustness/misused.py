@@ -62,7 +62,7 @@ def integer(random):
 
 
 def other_array(x, random):
-    if x is None or random.random() < 0.05:
+    if x is None or random.random() < 0.15:
         return np.ones([random.randrange(4) for _ in range(random.randrange(5))], "f") if x is None else None
     shape, x = list(x.shape), x.astype(str) if x.dtype.kind == "O" else x
     match random.randrange(6):
@@ -135,6 +135,9 @@ def attempts_on(groups):
                 settings = Settings(one_block=False, reuse_memory=False, memory_limit=campaign.MEMORY_LIMIT)
                 loaded.executor = Executor(loaded.graph, 1, lambda feeds: feeds, settings)
                 tensors = {name: harness.to_tensor(x) for name, x in feeds.items()}
+                if tensors and random.random() < 0.1:
+                    name = random.choice(sorted(tensors))
+                    tensors[name] = (tensors[name],) * random.randrange(3)  # a sequence
                 loaded.executor.runner(tuple(loaded.graph.outputs)).run(tensors)
         except ortlet.OrtletError:
             return "refused"

@@ -185,8 +185,10 @@ class Plan(Recorder):
     def _request(self, values: Sequence[Data], callback: Callback | None, pure: bool = True) -> tuple[Data, ...] | None:
         self.read_count += 1
         result = self.read_results.get(self.read_count)
-        if result is None and not (pure and all(tensor.is_concrete for tensor in tensors_in(values))):
-            raise Suspend(self.read_count, values, callback)
+        if result is None:
+            tensors: Sequence[Any] = tensors_in(values) if callback else values  # only tensors can be read
+            if not pure or False in [tensor.is_concrete for tensor in tensors]:
+                raise Suspend(self.read_count, values, callback)
         return result
 
 

@@ -39,7 +39,8 @@ def dynamic_quantize_lstm(
         times = plan.constant(lengths.dtype, (x.shape[0], 1, 1), range(x.shape[0]))
         x = plan.map("where", plan.map("less", times, reduce(plan, "max", lengths, range(lengths.rank))), x, 0)
     x = dequantize(plan, *quantize_dynamically(plan, x))
-    return lstm(plan, x, w, r, bias, lengths, h, c, peepholes, rounds_states=True, **attributes)
+    attributes["rounds_states"] = True
+    return lstm(plan, x, w, r, bias, lengths, h, c, peepholes, **attributes)
 
 
 def _float_weights(plan: Plan, weights: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
