@@ -1,4 +1,4 @@
-"""Builds reduced wheels for three real models, checks them, and prints the table in docs/reduced-wheels.md.
+"""Builds reduced wheels for three real models, checks them, and prints the sizes for docs/reduced-wheels.md.
 
 It compiles ortlet six times, so only `make test-reduced` runs it. Its arguments may name other workloads.
 """
