@@ -183,7 +183,10 @@ cdef class Recorder:
 
     def get_packed(self, function, tensors, arguments):
         cdef Storage storage = (<Tensor?>tensors[0]).storage
-        return storage.prepared.get((function, view_signature(tensors), arguments)) if storage.prepared else None
+        packed = storage.prepared.get((function, view_signature(tensors), arguments)) if storage.prepared else None
+        if packed is None:
+            self.spent.begin_packing(tensors)
+        return packed
 
     def note_copy(self, Tensor source not None, Tensor copy not None):
         self.spent.note_copy(source, copy)
@@ -198,7 +201,7 @@ cdef class Recorder:
         if storage.prepared is None:
             storage.prepared = {}
         storage.prepared[function, view_signature(tensors), arguments] = result, maker
-        self.spent.note_packing(tensors, results)
+        self.spent.end_packing(tensors, results)
         return True
 
     def finish(self, list results, list carried=None, resume=None, list place=None, callback=None):

@@ -2,7 +2,7 @@
 
 @cython.final
 cdef class SpentWeights:
-    """Each waits until the next is packed, since its operator may pack it in more than one way, or keep it as well."""
+    """Each waits until the next one's turn, since its operator may pack it in more than one way, or keep it as well."""
 
     cdef list waiting
     cdef list copies  # pairs of views, of such a weight and of its copy, since the last packing ended
@@ -15,19 +15,22 @@ cdef class SpentWeights:
             self.copies.append((source, copy))
         return 0
 
-    cdef int note_packing(self, tensors, results) except -1:
+    cdef int begin_packing(self, tensors) except -1:
+        cdef list weights = weights_under(tensors)
+        if weights:
+            self.waiting = [weight for weight in self.waiting if weight not in weights]
+            self.drop()
+        return 0
+
+    cdef int end_packing(self, tensors, results) except -1:
         cdef Tensor tensor, source, copy
         cdef Storage weight
-        cdef list weights = [tensor.storage for tensor in tensors if tensor.storage.image is not None]
-        cdef list kept = [tensor.storage for tensor in results]
+        cdef list weights = weights_under(tensors), kept = [tensor.storage for tensor in results]
         for source, copy in self.copies:
             weight = source.storage
             if weight in weights and copy.storage in kept:
                 weight.unpacking = [*(weight.unpacking or ()), (copy, source.with_storage(None))]
-        if weights:
-            self.waiting = [weight for weight in self.waiting if weight not in weights]
-            self.drop()
-            self.waiting = weights
+        self.waiting += weights
         self.copies = []
         return 0
 
@@ -36,3 +39,8 @@ cdef class SpentWeights:
             (<Storage>weight).image.drop_weight(weight)
         self.waiting = []
         return 0
+
+
+cdef list weights_under(tensors):
+    cdef Tensor tensor
+    return [tensor.storage for tensor in tensors if tensor.storage.image is not None]
