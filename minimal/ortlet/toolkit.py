@@ -2,8 +2,8 @@
 
 from ortlet.cli.arguments import Commands, files_among
 from ortlet.cli.comparison import Unlike, paired_tensors
-from ortlet.cli.inputs import add_input_options, gather_inputs, named_shape
-from ortlet.cli.terminal import complain, format_bytes, printable, say, say_table
+from ortlet.cli.inputs import INPUT_PREFIX, add_input_options, gather_inputs, named_shape
+from ortlet.cli.terminal import complain, format_bytes, format_seconds, printable, say, say_table
 from ortlet.compat import ONNXRUNTIME_VERSION
 from ortlet.interop.arrays import describe
 from ortlet.plan.registry import find_function, is_supported, qualified_name, require_supported
@@ -11,6 +11,7 @@ from ortlet.plan.signatures import parameters_of
 from ortlet.runtime.evaluate import evaluate
 
 __all__ = [
+    "INPUT_PREFIX",
     "ONNXRUNTIME_VERSION",
     "Commands",
     "Unlike",
@@ -21,6 +22,7 @@ __all__ = [
     "files_among",
     "find_function",
     "format_bytes",
+    "format_seconds",
     "gather_inputs",
     "is_supported",
     "named_shape",

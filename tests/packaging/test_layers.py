@@ -14,7 +14,7 @@ RUNTIME = [
     *["observe", "api", "generate", "compat", "", "cli", "toolkit", "__main__"],
 ]
 CONVERTER = [
-    *["common", "schemas", "ort_writer", "onnx_io", "passes", "selectors", "converter", "backend", ""],
+    *["common", "schemas", "ort_writer", "onnx_io", "passes", "selectors", "converter", "quantizer", "backend", ""],
     *["reduce", "targets", "cli"],
 ]
 # Layers that have no business with one below them.

@@ -13,6 +13,7 @@ from ortlet.errors import InvalidArgument
 from ortlet.toolkit import add_input_options, named_shape
 from ortlet_full.cli import shim
 from ortlet_full.converter.choices import LEVELS, STYLES
+from ortlet_full.quantizer.choices import PRECISIONS
 from ortlet_full.targets.table import ANDROID_TARGETS, TARGETS
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _LEVEL_VARIABLE = "ORT_CONVERT_ONNX_MODELS_TO_ORT_OPTIMIZATION_LEVEL"
 
 def add_commands(commands: Commands) -> None:
     _add_convert(commands)
+    _add_quantize(commands)
     _add_config(commands)
     _add_build(commands)
     shim.add_command(commands)
@@ -101,6 +103,29 @@ def _add_convert(commands: Commands) -> None:
     parser.add_argument("--custom_op_library", help=argparse.SUPPRESS)
     add_input_options(parser)
     parser.set_defaults(handler=partial(_run, "convert"))
+
+
+def _add_quantize(commands: Commands) -> None:
+    summary = "make a model smaller, and report what that costs in accuracy"
+    parser = commands.add_parser("quantize", help=summary, description=summary)
+    parser.add_argument("model", type=Path, metavar="MODEL", help="an ONNX model with float weights")
+    parser.add_argument("--to", type=str.lower, choices=PRECISIONS, required=True, help="the type of the weights")
+    parser.add_argument(
+        "--calibrate",
+        type=Path,
+        action="extend",
+        nargs="+",
+        metavar="SAMPLES",
+        help=".npz files of real inputs, or folders of them. They make int8 static, and measure the error",
+    )
+    parser.add_argument("--dynamic", action="store_true", help="keep int8 dynamic, so that the samples only measure")
+    parser.add_argument(
+        "--max-error", type=float, metavar="E", help="leave just enough layers in float for this error, such as 0.02"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="ONNX if it ends in .onnx (default: MODEL.int8.ort and so on)"
+    )
+    parser.set_defaults(handler=partial(_run, "quantize"))
 
 
 def _add_config(commands: Commands) -> None:

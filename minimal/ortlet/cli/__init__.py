@@ -21,7 +21,7 @@ from ortlet.cli.terminal import complain
 from ortlet.errors import OrtletError
 
 _COMMANDS = {"run": run, "bench": bench, "inspect": inspect, "test": test, "chat": chat}
-_FULL_COMMANDS = ("convert", "config", "build", "shim")
+_FULL_COMMANDS = ("convert", "quantize", "config", "build", "shim")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,1 @@
+"""Makes a float model smaller: find its layers, calibrate, rewrite, measure. Private."""

@@ -1,0 +1,107 @@
+"""A copy of the float model that is being rewritten."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from hashlib import sha256
+from itertools import count
+from typing import Any
+
+from onnx import ModelProto, helper, version_converter
+
+from ortlet.errors import Unsupported
+from ortlet.format.reader import read_model
+from ortlet.graph.ir import Graph, Node, Value
+from ortlet.graph.types import TensorType
+from ortlet.optimize.prune import remove_unused_initializers
+from ortlet_full.common.arrays import Array, to_tensor
+from ortlet_full.converter.pipeline import convert_to_bytes
+from ortlet_full.onnx_io import Source
+from ortlet_full.onnx_io.exporter import export_model
+from ortlet_full.quantizer.layers import find_layers
+
+_OPSET = 13  # the first with a scale for each channel
+
+
+def prepare(source: Source) -> bytes:
+    """What drafts start from: batch normalizations and constants are folded, and nothing is fused."""
+    folded = convert_to_bytes(source, level="basic")
+    draft = Draft(folded)
+    if (opset := draft.model.opsets[""]) >= _OPSET:
+        return folded
+    try:
+        raised = version_converter.convert_version(draft.finish(), _OPSET)
+    except (RuntimeError, version_converter.ConvertError) as error:
+        raise Unsupported(
+            f"quantizing needs opset {_OPSET}, and onnx cannot raise this from {opset}: {error}"
+        ) from None
+    return convert_to_bytes(raised, level="basic")
+
+
+class Draft:
+    def __init__(self, prepared: bytes) -> None:
+        self.model = read_model(prepared)
+        self.graph = self.model.graph
+        self.layers = find_layers(self.graph)
+        self._constants: dict[object, Value] = {}
+        self._names = {
+            value.name
+            for part in self.graph.walk()
+            for value in (*part.inputs, *part.initializers, *(output for node in part.nodes for output in node.outputs))
+            if value is not None
+        }
+
+    def value(self, name: str) -> Value:
+        """A new one, numbered if the name is taken."""
+        unique = next(new for n in count() if (new := f"{name}_{n}" if n else name) not in self._names)
+        self._names.add(unique)
+        return Value(unique)
+
+    def constant(self, name: str, array: Array) -> Value:
+        """Equal constants are stored once, so a weight that layers share stays shared."""
+        key = array.dtype, array.shape, sha256(array.tobytes()).digest()
+        if key not in self._constants:
+            value = self._constants[key] = self.value(name)
+            value.tensor = to_tensor(array)
+            value.type = TensorType(value.tensor.dtype, array.shape)
+            self.graph.add_initializer(value)
+        return self._constants[key]
+
+    def add(
+        self,
+        beside: Node,
+        op: str,
+        inputs: Iterable[Value | None],
+        *outputs: Value,
+        domain: str = "",
+        **attributes: Any,
+    ) -> Value:
+        """Adds a node to the graph of another. Returns its first output, which is a new value unless it is given."""
+        outputs = outputs or (self.value(f"{next(filter(None, beside.outputs)).name}_{op}"),)
+        version = self.model.opsets.setdefault(domain, 1)
+        scope_of(beside).add(Node(op, inputs, outputs, attributes, version=version, domain=domain))
+        return outputs[0]
+
+    def replace(self, node: Node, result: Value) -> None:
+        """Removes a node, and has the new node that makes `result` take over its name and its output."""
+        successor = result.producer
+        assert successor is not None
+        scope_of(node).remove(node)
+        successor.name = node.name
+        successor.set_output(0, node.outputs[0])
+
+    def finish(self) -> ModelProto:
+        remove_unused_initializers(self.graph)
+        domains = {"", *(node.domain for part in self.graph.walk() for node in part.nodes)}
+        self.model.opsets = {domain: version for domain, version in self.model.opsets.items() if domain in domains}
+        proto = export_model(self.model)
+        proto.ir_version = max(
+            proto.ir_version, helper.find_min_ir_version_for(proto.opset_import, ignore_unknown=True)
+        )
+        self.graph.clear()
+        return proto
+
+
+def scope_of(node: Node) -> Graph:
+    assert node.graph is not None
+    return node.graph
