@@ -43,7 +43,7 @@ class Draft:
         self.model = read_model(prepared)
         self.graph = self.model.graph
         self.layers = find_layers(self.graph)
-        self._constants: dict[object, Value] = {}
+        self._constants: dict[tuple[object, ...], Value] = {}
         self._names = {
             value.name
             for part in self.graph.walk()
@@ -59,13 +59,17 @@ class Draft:
 
     def constant(self, name: str, array: Array) -> Value:
         """Equal constants are stored once, so a weight that layers share stays shared."""
-        key = array.dtype, array.shape, sha256(array.tobytes()).digest()
+        key = _content(array)
         if key not in self._constants:
             value = self._constants[key] = self.value(name)
             value.tensor = to_tensor(array)
             value.type = TensorType(value.tensor.dtype, array.shape)
             self.graph.add_initializer(value)
         return self._constants[key]
+
+    def holds(self, array: Array) -> bool:
+        """Whether `constant` has been given its equal."""
+        return any(key[1] == array.shape for key in self._constants) and _content(array) in self._constants
 
     def add(
         self,
@@ -100,6 +104,10 @@ class Draft:
         )
         self.graph.clear()
         return proto
+
+
+def _content(array: Array) -> tuple[object, ...]:
+    return array.dtype, array.shape, sha256(array.tobytes()).digest()
 
 
 def scope_of(node: Node) -> Graph:

@@ -26,7 +26,7 @@ class Scheme:
         raise NotImplementedError
 
     def rewrite_all(self, draft: Draft, layers: Sequence[Layer]) -> None:
-        for layer in layers:
+        for layer in sorted(layers, key=lambda layer: layer.node.op == "Gather"):  # last, to reuse a product's weights
             self.rewrite(draft, layer)
 
 
@@ -38,12 +38,13 @@ class Float16(Scheme):
             weights = layer.weights(position)
             if np.abs(weights).max() > np.finfo(np.float16).max:
                 continue
-            narrow = draft.constant(f"{layer.operand(position).name}_float16", weights.astype(np.float16))
+            name, narrow = f"{layer.operand(position).name}_float16", weights.astype(np.float16)
             if layer.node.op == "Gather":  # only the rows that are picked need widening
-                rows = draft.add(layer.node, "Gather", [narrow, layer.operand(1)])
+                rows = _picked_rows(draft, layer, name, narrow)
                 draft.replace(layer.node, draft.add(layer.node, "Cast", [rows], to=int(FLOAT)))
             else:
-                layer.node.set_input(position, draft.add(layer.node, "Cast", [narrow], to=int(FLOAT)))
+                stored = draft.constant(name, narrow)
+                layer.node.set_input(position, draft.add(layer.node, "Cast", [stored], to=int(FLOAT)))
 
 
 class DynamicInt8(Scheme):
@@ -90,12 +91,16 @@ class Int4(DynamicInt8):
 
     def _table(self, draft: Draft, layer: Layer) -> None:
         (name, blocks), (height, width) = self._blocks(layer, 0), layer.weights(0).shape
-        codes, *parameters = _int4_constants(draft, name, blocks, in_pairs(blocks.codes).reshape(height, -1))
+        packed = in_pairs(blocks.codes)
+        is_tied = draft.holds(packed)
+        codes, *parameters = _int4_constants(draft, name, blocks, packed if is_tied else packed.reshape(height, -1))
+        if is_tied:
+            codes = draft.add(layer.node, "Reshape", [codes, _integers(draft, height, -1)])
         layout = {"bits": 4, "block_size": BLOCK_SIZE, "gather_axis": 0, "quantize_axis": 1}
         inputs = [codes, layer.operand(1), *parameters]
         rows = draft.add(layer.node, "GatherBlockQuantized", inputs, domain=MICROSOFT, **layout)
         if width % BLOCK_SIZE:
-            bounds = [draft.constant("bound", np.array([bound], np.int64)) for bound in (0, width, -1)]
+            bounds = [_integers(draft, bound) for bound in (0, width, -1)]
             rows = draft.add(layer.node, "Slice", [rows, *bounds])
         draft.replace(layer.node, rows)
 
@@ -118,10 +123,25 @@ def _dynamic_product(draft: Draft, layer: Layer) -> None:
 
 def _int8_table(draft: Draft, layer: Layer) -> None:
     codes, scales = layer.as_int8(0)
-    tables = _int8_constants(draft, layer.operand(0).name, codes, scales[:, None])
-    rows, row_scales = (draft.add(layer.node, "Gather", [table, layer.operand(1)]) for table in tables)
+    rows = _picked_rows(draft, layer, f"{layer.operand(0).name}_int8", codes)
+    row_scales = _picked_rows(draft, layer, f"{layer.operand(0).name}_scale", scales[:, None])
     floats = draft.add(layer.node, "Cast", [rows], to=int(FLOAT))
     draft.replace(layer.node, draft.add(layer.node, "Mul", [floats, row_scales]))
+
+
+def _picked_rows(draft: Draft, layer: Layer, name: str, table: Array) -> Value:
+    """An embedding that is tied to a product is stored once, and read as the columns of that one's weights."""
+    node, indices = layer.node, layer.operand(1)
+    if not draft.holds(table.T):
+        return draft.add(node, "Gather", [draft.constant(name, table), indices])
+    flat = draft.add(node, "Reshape", [indices, _integers(draft, -1)])
+    columns = draft.add(node, "Gather", [draft.constant(name, table.T), flat], axis=1)
+    shape = draft.add(node, "Concat", [draft.add(node, "Shape", [indices]), _integers(draft, table.shape[1])], axis=0)
+    return draft.add(node, "Reshape", [draft.add(node, "Transpose", [columns], perm=(1, 0)), shape])
+
+
+def _integers(draft: Draft, *numbers: int) -> Value:
+    return draft.constant("integers", np.array(numbers, np.int64))
 
 
 def _replace_product(draft: Draft, layer: Layer, product: Value) -> None:

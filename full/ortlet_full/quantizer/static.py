@@ -49,8 +49,7 @@ class StaticInt8(DynamicInt8):
             _quantize_weights(draft, layer, grid)
         for value, grid in integers.items():
             _round_in_place(draft, value, grid)
-        for layer in others:
-            super().rewrite(draft, layer)
+        super().rewrite_all(draft, others)
 
 
 def _rounded(draft: Draft, beside: Node, x: Value, grid: Grid, *output: Value) -> Value:

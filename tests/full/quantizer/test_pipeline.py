@@ -20,6 +20,10 @@ MODELS = {
     "cnn": model(CNN, **CNN_WEIGHTS),
     "old opset": model(CNN, opset=9, ir_version=4, **CNN_WEIGHTS),
     "text": model(TEXT, table=floats(300, 72), w=floats(72, 50), b=floats(50)),
+    "tied": model(
+        "(int64[2,N] x) => (float[2,N,300] y) { e = Gather(table, x) t = Transpose(table) y = MatMul(e, t) }",
+        table=floats(300, 256),
+    ),
     "odd products": model(
         """(float[8,8] x) => (float[2,8,8] y) { a = Gemm<transA=1, alpha=0.5>(x, w, x) b = MatMul(w, a)
         c = Gemm(b, w, x) d = Gemm<transA=1>(w, c, x) y = MatMul(d, batch) }""",
@@ -116,6 +120,14 @@ def test_files_shrink_and_a_shared_weight_stays_shared(to, share, suffix, tmp_pa
     assert report.measured_on.startswith("generated inputs")
     quantize(proto, path, to)
     assert path.read_bytes() == first
+
+
+@pytest.mark.parametrize(("scheme", "share"), [("static", 0.3), ("dynamic", 0.3), ("int4", 0.2), ("float16", 0.52)])
+def test_a_tied_embedding_is_stored_once(scheme, share, tmp_path):
+    (to, dynamic, _), proto = SCHEMES[scheme], MODELS["tied"]
+    report = quantize(proto, tmp_path / "small.ort", to, calibrate=samples(proto), dynamic=dynamic)
+    assert report.bytes_after < share * report.bytes_before
+    assert onnxruntime_session(tmp_path / "small.ort").run(None, samples(proto)[0])[0].shape == (2, 7, 300)
 
 
 def test_held_out_samples_do_not_calibrate(tmp_path):
