@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import OrtletError
-from ortlet.graph.ir import Graph
+from ortlet.graph.ir import Graph, Node
 from ortlet.optimize.matcher import Matcher, pattern
-from ortlet.optimize.pattern import Declined, decline_unless, dtype_of, operand
+from ortlet.optimize.pattern import Declined, decline_unless, dtype_of, operand, result
 from ortlet.optimize.rewrite import Replacement, new_constant
 from ortlet.toolkit import evaluate
 from ortlet_full.passes.editor import Forwarding, constant_of
@@ -25,6 +26,7 @@ def fold_constants(matcher: Matcher) -> Replacement:
     decline_unless(node.op != "DequantizeLinear")  # quantized weights stay small, and the fusions need to find them
     decline_unless(node.op != "Identity")  # removing it leaves the constant replaceable
     decline_unless(not any(dtype_of(value) in UNLOADABLE_TYPES for value in node.outputs))
+    decline_unless(not _transposes_a_shared_weight(node))
     operands = [constant_of(value) for value in node.inputs]
     size = sum(tensor.size * tensor.itemsize for tensor in operands if tensor is not None)
     try:
@@ -34,6 +36,18 @@ def fold_constants(matcher: Matcher) -> Replacement:
     if results is None:
         raise Declined
     return Forwarding(*(value and new_constant(tensor) for value, tensor in zip(node.outputs, results)))
+
+
+def _transposes_a_shared_weight(node: Node) -> bool:
+    """As a language model does with its embedding. The file would hold it twice, and a float product packs any view."""
+    weight = constant_of(node.input(0)) if node.op == "Transpose" else None
+    return (
+        weight is not None
+        and weight.dtype is FLOAT
+        and weight.size * weight.itemsize > _GROWTH_BYTES
+        and all(reader.is_op("MatMul", "Gemm") for reader in result(node).readers())
+        and any(reader.op != "Transpose" for reader in operand(node).readers())
+    )
 
 
 @pattern(CONSTANT_FOLDING, "If")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tests.full.models import converted, floats, model, ops
+from tests.full.models import assert_same, converted, floats, generated_feeds, model, onnxruntime_session, ops
 
 from ortlet import InferenceSession
 from ortlet.format.reader import read_model
@@ -121,6 +121,20 @@ def test_int64_does_not_survive_a_trip_through_double():
 def test_folding_makes_no_huge_constant():
     proto = model("(float[1] x) => (y) { a = Expand(one, size) y = Add(a, x) }", size=[1000, 1000], **CONSTANTS)
     assert ops(converted(proto)) == "Add Expand"
+
+
+@cases(
+    ("h = Gather(table, i) t = Transpose(table) y = MatMul(h, t)", "Gather MatMul Transpose"),
+    ("h = Gather(table, i) t = Transpose(table) y = Gemm(h, t)", "Gather Gemm"),
+    ("t = Transpose(table) y = MatMul(x, t)", "MatMul"),
+)
+def test_a_tied_embedding_is_stored_once(body, left):
+    source = model(f"(float[3,8] x, int64[3] i) => (y) {{ {body} }}", table=floats(40_000, 8))
+    feeds = generated_feeds(source) | {"i": np.arange(3)}
+    graph = converted(source, feeds)
+    assert (ops(graph), len(graph.initializers)) == (left, 1)
+    results = InferenceSession(convert_to_bytes(source)).run(None, feeds)
+    assert_same(results, onnxruntime_session(source).run(None, feeds))
 
 
 def test_an_overridable_initializer_is_no_constant():
