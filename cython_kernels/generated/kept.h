@@ -11,6 +11,7 @@
 #define WITH_ISA_dotprod(...) __VA_ARGS__
 #define WITH_ISA_i8mm(...) __VA_ARGS__
 
+#define WITH_KERNELS_argmax(...) __VA_ARGS__
 #define WITH_KERNELS_byte_maximum(...) __VA_ARGS__
 #define WITH_KERNELS_cumulative(...) __VA_ARGS__
 #define WITH_KERNELS_gemm(...) __VA_ARGS__
@@ -19,6 +20,8 @@
 #define WITH_KERNELS_integer_gemm(...) __VA_ARGS__
 #define WITH_KERNELS_low_bit(...) __VA_ARGS__
 #define WITH_KERNELS_normalize(...) __VA_ARGS__
+#define WITH_KERNELS_overlap(...) __VA_ARGS__
+#define WITH_KERNELS_planes(...) __VA_ARGS__
 #define WITH_KERNELS_probe(...) __VA_ARGS__
 #define WITH_KERNELS_range(...) __VA_ARGS__
 #define WITH_KERNELS_ranking(...) __VA_ARGS__
@@ -27,6 +30,7 @@
 #define WITH_KERNELS_reduce_min(...) __VA_ARGS__
 #define WITH_KERNELS_reduce_product(...) __VA_ARGS__
 #define WITH_KERNELS_reduce_sum(...) __VA_ARGS__
+#define WITH_KERNELS_regions(...) __VA_ARGS__
 #define WITH_KERNELS_resize(...) __VA_ARGS__
 #define WITH_KERNELS_sliding_3(...) __VA_ARGS__
 #define WITH_KERNELS_sliding_5(...) __VA_ARGS__

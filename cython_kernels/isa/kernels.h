@@ -4,6 +4,7 @@
 #define ORTLET_ISA_KERNELS_H
 
 #include "isa/selection.h"
+#include "ukernels/argmax.h"
 #include "ukernels/elementwise.h"
 #include "ukernels/gemm.h"
 #include "ukernels/probe.h"
@@ -20,11 +21,13 @@ struct ortlet_kernels {
   ortlet_gemv_kernel gemv;
   struct ortlet_window_kernels window;
   struct ortlet_winograd_kernels winograd[2]; /* the small transforms, then the large */
+  ortlet_argmax_kernel argmax;
   ortlet_softmax_kernel softmax;
   ortlet_masked_softmax_kernel masked_softmax;
   const struct ortlet_elementwise *elementwise, *quantized_elementwise;
   const struct ortlet_reduction *reductions;
   const struct ortlet_normalize_kernels *normalize;
+  const struct ortlet_plane_kernels *planes;
   const struct ortlet_resize_kernels *resize;
   const struct ortlet_recurrent_kernels *recurrent;
   const struct ortlet_support_vector_kernels *support_vectors;

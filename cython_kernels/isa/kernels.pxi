@@ -65,6 +65,7 @@ cdef extern from "isa/kernels.h" nogil:
 
     # Declared beside their steps.
     struct ortlet_normalize_kernels
+    struct ortlet_plane_kernels
     struct ortlet_resize_kernels
     struct ortlet_recurrent_kernels
     struct ortlet_support_vector_kernels
@@ -79,12 +80,14 @@ cdef extern from "isa/kernels.h" nogil:
         void (*gemv)(size_t rows, size_t depth, const float *x, const float *w, float *y) noexcept nogil
         ortlet_window_kernels window
         ortlet_winograd_kernels winograd[2]
+        void (*argmax)(size_t count, size_t n, const float *x, size_t pitch, size_t step, int64_t *y) noexcept nogil
         void (*softmax)(size_t n, const float *x, float *y) noexcept nogil
         void (*masked_softmax)(size_t n, const float *mask, float *scores) noexcept nogil
         const ortlet_elementwise *elementwise
         const ortlet_elementwise *quantized_elementwise
         const ortlet_reduction *reductions
         const ortlet_normalize_kernels *normalize
+        const ortlet_plane_kernels *planes
         const ortlet_resize_kernels *resize
         const ortlet_recurrent_kernels *recurrent
         const ortlet_support_vector_kernels *support_vectors

@@ -2,6 +2,7 @@
 #include "isa/kernels.h"
 #include "ukernels/contract.h"
 
+#include "ukernels/argmax.inc"
 #include "ukernels/elementwise.inc"
 #include "ukernels/gemm.inc"
 #include "ukernels/gemv.inc"
@@ -14,6 +15,7 @@
 
 /* These build on the families above. */
 #include "ukernels/normalize.inc"
+#include "ukernels/planes.inc"
 #include "ukernels/quantized.inc"
 #include "ukernels/recurrent.inc"
 #include "ukernels/resize.inc"
@@ -27,12 +29,14 @@
   .gemm = GEMM_KERNELS,                                   \
   .gemv = KEPT(gemv, gemv_rows),                          \
   .window = WINDOW_KERNELS,                               \
+  .argmax = KEPT(argmax, argmax_searches),                \
   .softmax = KEPT(softmax, softmax_row),                  \
   .masked_softmax = KEPT(softmax, masked_softmax_row),    \
   .elementwise = elementwise_table,                       \
   .quantized_elementwise = quantized_elementwise,         \
   .reductions = reduction_table,                          \
   .normalize = KEPT(normalize, &normalize_kernels),       \
+  .planes = KEPT(planes, &plane_kernels),                 \
   .resize = KEPT(resize, &resize_kernels),                \
   .recurrent = KEPT(recurrent, &recurrent_kernels),       \
   .support_vectors = KEPT(support_vectors, &svm_kernels), \

@@ -177,6 +177,10 @@ class PreciseDotStep(Step):
     def __init__(self, a: Tensor, b: Tensor, y: Tensor) -> None: ...
 
 @final
+class CouplingStep(Step):
+    def __init__(self, odds: Tensor, y: Tensor) -> None: ...
+
+@final
 class GemvStep(Step):
     def __init__(self, x: Tensor, w: Tensor, y: Tensor) -> None: ...
 
@@ -218,6 +222,18 @@ class WinogradWeightsStep(Step):
     def __init__(self, matrix: Tensor, w: Tensor, y: Tensor, tap_planes: Sequence[int]) -> None: ...
 
 @final
+class PlaneWindowStep(Step):
+    def __init__(
+        self, job: str, x: Tensor, y: Tensor, down: Sequence[int], across: Sequence[int], w: Tensor | None = None
+    ) -> None: ...
+
+@final
+class VolumeStep(Step):
+    def __init__(
+        self, x: Tensor, y: Tensor, deep: Sequence[int], down: Sequence[int], across: Sequence[int], w: Tensor
+    ) -> None: ...
+
+@final
 class WindowStep(Step):
     def __init__(
         self, job: str, x: Tensor, y: Tensor, down: Sequence[int], across: Sequence[int], w: Tensor | None = None
@@ -246,6 +262,10 @@ class NormalizeStep(Step):
 @final
 class CumulativeStep(Step):
     def __init__(self, name: str, x: Tensor, y: Tensor, exclusive: bool, reverse: bool) -> None: ...
+
+@final
+class ArgMaxStep(Step):
+    def __init__(self, x: Tensor, y: Tensor) -> None: ...
 
 @final
 class RankStep(Step):
@@ -280,6 +300,24 @@ class CountStep(Step):
 @final
 class NonZeroStep(Step):
     def __init__(self, mask: Tensor, y: Tensor) -> None: ...
+
+@final
+class AlignStep(Step):
+    def __init__(
+        self,
+        x: Tensor,
+        regions: Tensor,
+        images: Tensor,
+        y: Tensor,
+        samples: int,
+        scale: float,
+        half_pixel: bool,
+        maximum: bool,
+    ) -> None: ...
+
+@final
+class SearchStep(Step):
+    def __init__(self, x: Tensor, keys: Tensor, y: Tensor) -> None: ...
 
 @final
 class SuppressStep(Step):

@@ -6,6 +6,7 @@ from ortlet.cli.inputs import INPUT_PREFIX, add_input_options, gather_inputs, na
 from ortlet.cli.terminal import complain, format_bytes, format_seconds, printable, say, say_table
 from ortlet.compat import ONNXRUNTIME_VERSION
 from ortlet.interop.arrays import describe
+from ortlet.lowering.windows import is_special
 from ortlet.plan.registry import find_function, is_supported, qualified_name, require_supported
 from ortlet.plan.signatures import parameters_of
 from ortlet.runtime.evaluate import evaluate
@@ -24,6 +25,7 @@ __all__ = [
     "format_bytes",
     "format_seconds",
     "gather_inputs",
+    "is_special",
     "is_supported",
     "named_shape",
     "paired_tensors",

@@ -207,3 +207,19 @@ def test_maps_as_inputs(op, entries, attributes, expected):
     assert_same(session.run(None, {"x0": entries}), [expected[None]])
     if value == TensorProto.FLOAT:  # the only maps that onnxruntime takes from Python
         assert_same(on_onnxruntime(model, {"x0": entries}), [expected[None]])
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 64])
+def test_numbers_are_encoded_natively(count):
+    keys = np.random.default_rng(count).permutation(100)[:count] - 50
+    x = np.int64([[*range(-60, 60), -(2**63), 2**63 - 1]])
+    attributes = {"keys_int64s": keys.tolist(), "values_floats": floats(count).tolist(), "default_float": 9.0}
+    model, feeds = harness.make_model("LabelEncoder", [x], domain="ai.onnx.ml", **attributes)
+    assert "Search" in check_model(model, feeds).steps(feeds)
+
+
+def test_all_nans_are_one_key_and_so_are_both_zeros():
+    x = np.float32([np.nan, -np.nan, 0.0, -0.0, np.inf, -np.inf, -1.5, 1.5])
+    attributes = {"keys_floats": [np.nan, -0.0, np.inf, -1.5], "values_int64s": [1, 2, 3, 4]}
+    (y,) = harness.run("LabelEncoder", [x], domain="ai.onnx.ml", **attributes)
+    assert y.tolist() == [1, 1, 2, 2, 3, -1, 4, -1]

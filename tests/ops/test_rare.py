@@ -35,17 +35,6 @@ def test_a_numpy_operator_runs_on_every_call():
     check("Det", [floats(0, 2, 2)], oracle=on_reference)
 
 
-@pytest.mark.parametrize("mode", ["avg", "max"])
-@pytest.mark.parametrize("ratio", [0, 2])
-def test_roi_align(mode, ratio):
-    regions = np.sort(boxes(6).reshape(6, 2, 2), 1).reshape(6, 4)
-    inputs = [floats(2, 3, 7, 8), regions, np.int64([0, 1, 1, 0, 0, 1])]
-    attributes = {"mode": mode, "sampling_ratio": ratio, "output_height": 2, "output_width": 3, "spatial_scale": 0.9}
-    for opset in (10, 16):
-        check("RoiAlign", inputs, opset=opset, **attributes)
-    check("RoiAlign", [inputs[0], regions[:0], inputs[2][:0]], **attributes)
-
-
 def test_max_roi_pool():
     regions = np.concatenate([np.float32([[0], [1]] * 10), boxes(20)], 1)
     check("MaxRoiPool", [floats(2, 3, 7, 8), regions], pooled_shape=[2, 3], spatial_scale=0.8)
@@ -103,8 +92,6 @@ def test_without_numpy_a_model_that_needs_it_is_refused_at_load(tmp_path):
     [
         ("Unique", [floats(2)], {"axis": 1}, "axis 1 is outside"),
         ("Det", [floats(2, 3)], {}, "square matrices"),
-        ("RoiAlign", [floats(1, 1, 2, 2), boxes(1), np.int64([1])], {}, "of image 1 in a batch of 1"),
-        ("RoiAlign", [floats(1, 1, 2, 2), np.float32([[0, 0, 1e6, 1e6]]), np.int64([0])], {}, "at most"),
         ("MaxRoiPool", [floats(1, 1, 2, 2), boxes(1)], {"pooled_shape": [1, 1]}, "regions of shape"),
         (
             "MaxRoiPool",

@@ -172,3 +172,13 @@ def test_threads_change_nothing(op, other, outputs):
 def test_invalid(op, inputs, attributes, message):
     with pytest.raises(InvalidArgument, match=message):
         run(op, inputs, **attributes)
+
+
+@pytest.mark.parametrize("op", ["ArgMax", "ArgMin"])
+@pytest.mark.parametrize(("shape", "axis"), [((300, 3), -1), ((2, 21, 5, 7), 1), ((2, 40, 33), 1), ((3, 4, 2), 1)])
+def test_searches_side_by_side(op, shape, axis):
+    x = np.random.default_rng(0).choice(np.float32([*range(20), -0.0, np.inf, -np.inf, np.nan]), shape)
+    search = np.argmax if op == "ArgMax" else np.argmin
+    for last, expected in enumerate([search(x, axis), shape[axis] - 1 - search(np.flip(x, axis), axis)]):
+        model, feeds = make_model(op, [x], axis=axis, keepdims=0, select_last_index=last)
+        assert "ArgMax" in check_model(model, feeds, oracle=lambda *_, y=expected: [y]).steps(feeds)

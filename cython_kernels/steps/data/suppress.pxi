@@ -1,6 +1,11 @@
-cdef struct Box:
-    float low[2]
-    float high[2]
+cdef extern from "ukernels/overlap.h" nogil:
+    enum: ORTLET_BLOCK_BOXES
+    struct ortlet_box:
+        float low[2]
+        float high[2]
+    struct ortlet_box_block:
+        pass
+    bint ortlet_keep_box(ortlet_box_block *blocks, size_t count, ortlet_box box, float limit)
 
 
 @cython.final
@@ -21,7 +26,9 @@ cdef class SuppressStep(Step):
                 is_dense(limits, FLOAT, 1) and limits.size and scores.extents[2] <= 0x7FFFFFFF,
                 self, "dense tensors that match")
         self.boxes, self.scores, self.limits, self.centred = boxes, scores, limits, centred
-        self.scratch = dense_tensor(INT32, scores.shape, None)
+        # Each class has room for a heap of candidates, and then for the boxes that it keeps.
+        room = scores.extents[2] + divide_up(y.extents[2], ORTLET_BLOCK_BOXES) * (sizeof(ortlet_box_block) // 4)
+        self.scratch = dense_tensor(INT32, (*scores.shape[:2], room), None)
         self.units, self.cost = scores.extents[0] * scores.extents[1], 16.0 * scores.size
 
     cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -29,9 +36,9 @@ cdef class SuppressStep(Step):
         cdef const float *limits = floats(self.limits, call)
         cdef const float *scores
         cdef const float *boxes
-        cdef int32_t *heap
+        cdef int32_t *heap = <int32_t *>address(self.scratch, call) + start * self.scratch.extents[2]
         cdef int64_t *y
-        cdef Box box
+        cdef ortlet_box box
         cdef float overlap = limits[0], least = limits[self.limits.size - 1]
         cdef bint takes_all = self.limits.size == 1
         if not 0 <= overlap <= 1:
@@ -40,7 +47,6 @@ cdef class SuppressStep(Step):
         for unit in range(start, stop):
             scores = floats(self.scores, call, unit * n)
             boxes = floats(self.boxes, call, unit // self.scores.extents[1] * n * 4)
-            heap = <int32_t *>address(self.scratch, call) + unit * n
             y = <int64_t *>address(self.output, call) + unit * most
             left = kept = 0
             for i in range(n):
@@ -54,11 +60,7 @@ cdef class SuppressStep(Step):
                 left -= 1
                 heap[0] = heap[left]
                 sink_candidate(heap, left, 0, scores)
-                for i in range(kept):
-                    if overlap_of(box, read_box(boxes, y[i], self.centred)) > overlap:
-                        break
-                else:
-                    kept += 1
+                kept += ortlet_keep_box(<ortlet_box_block *>(heap + n), kept, box, overlap)
             for i in range(kept, most):
                 y[i] = -1
 
@@ -77,9 +79,9 @@ cdef inline bint outranks(int32_t a, int32_t b, const float *scores) noexcept no
     return scores[a] > scores[b] or (scores[a] == scores[b] and a < b)
 
 
-cdef inline Box read_box(const float *boxes, Py_ssize_t index, bint centred) noexcept nogil:
+cdef inline ortlet_box read_box(const float *boxes, Py_ssize_t index, bint centred) noexcept nogil:
     """From two opposite corners, or from a centre and a size."""
-    cdef Box box
+    cdef ortlet_box box
     cdef float a, b, half = 0.5
     cdef int axis
     for axis in range(2):
@@ -87,16 +89,3 @@ cdef inline Box read_box(const float *boxes, Py_ssize_t index, bint centred) noe
         box.low[axis] = a - b * half if centred else min(a, b)
         box.high[axis] = a + b * half if centred else max(a, b)
     return box
-
-
-cdef inline float overlap_of(Box a, Box b) noexcept nogil:
-    """The intersection over the union."""
-    cdef float width = min(a.high[0], b.high[0]) - max(a.low[0], b.low[0])
-    cdef float height = min(a.high[1], b.high[1]) - max(a.low[1], b.low[1])
-    if width <= 0 or height <= 0:
-        return 0
-    return width * height / (area_of(a) + area_of(b) - width * height)
-
-
-cdef inline float area_of(Box box) noexcept nogil:
-    return (box.high[0] - box.low[0]) * (box.high[1] - box.low[1])

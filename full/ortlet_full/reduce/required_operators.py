@@ -7,6 +7,7 @@ from ortlet.graph.ir import Graph, Node
 from ortlet.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from ortlet.optimize.actions import OPTIMIZERS, accepts, produced_ops
 from ortlet.optimize.pattern import dtype_of
+from ortlet.toolkit import is_special
 from ortlet_full.reduce.config import DEFAULT_DOMAIN, Operator, Requirements
 
 _TYPE_NAMES: dict[DType | None, str] = {
@@ -32,6 +33,20 @@ def _is_decoder(graph: Graph) -> bool:
     """A classifier of texts has these inputs and logits too, but no cache."""
     names = {value.name for value in (*graph.inputs, *graph.outputs)}
     return names >= {"input_ids", "logits"} and any(name.startswith("present") for name in names)
+
+
+def _weights_shape(convolution: Node) -> object:
+    weights = convolution.input(1) if convolution.op in ("Conv", "FusedConv") else None
+    return getattr(weights and (weights.type if weights.tensor is None else weights.tensor), "shape", None)
+
+
+def _may_be_special(convolution: Node) -> bool:
+    """A transposed convolution is computed as a plain one of another shape."""
+    match _weights_shape(convolution):
+        case [int(outputs), int(channels), *kernel]:
+            groups, dilations = convolution.attributes.get("group", 1), convolution.attributes.get("dilations")
+            return is_special(outputs, channels, groups, dilations or [1] * len(kernel))
+    return convolution.op in ("Conv", "FusedConv", "ConvTranspose")
 
 
 class RequiredOperators(Requirements):
@@ -63,13 +78,13 @@ class RequiredOperators(Requirements):
                 self.add_operator(operator, {(side, position, name)})
         if "Conv" in node.op:
             self._add_width(node)
+            if _may_be_special(node):
+                self.features.add("special-convolutions")
         for value in filter(None, (*node.inputs, *node.outputs)):
             self._add_type(value.type if value.tensor is None else TensorType(value.tensor.dtype, None))
 
     def _add_width(self, convolution: Node) -> None:
-        weights = convolution.input(1) if convolution.op in ("Conv", "FusedConv") else None
-        declared = weights and (weights.type if weights.tensor is None else weights.tensor)
-        match getattr(declared, "shape", None):
+        match _weights_shape(convolution):
             case [_, int(channels), *_, int(width)] if self.widths is not None and width > 0:
                 self.widths |= {str(width)} if channels == 1 else set()
             case _:

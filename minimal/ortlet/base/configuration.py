@@ -160,7 +160,7 @@ OPERATORS: dict[str, str] = {
     "Reshape": "layout.views",
     "Resize": "image.resize",
     "ReverseSequence": "indexing.gather",
-    "RoiAlign": "rare.regions",
+    "RoiAlign": "image.regions",
     "Round": "elementwise.arithmetic",
     "STFT": "rare.fourier",
     "Scale": "foreign.dropped",

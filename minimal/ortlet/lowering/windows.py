@@ -21,6 +21,14 @@ class WindowAxis(NamedTuple):
 
 
 UNIT_AXIS = WindowAxis(1, 1, 1, 0, 0, 1)  # along an axis of one pixel
+FEW_CHANNELS = 8  # fewer than this leave most of a vector empty
+
+
+def is_special(outputs: int, inputs: int, groups: int, dilations: Sizes) -> bool:
+    """Whether a convolution is one for ortlet.lowering.convolution.special. `inputs` are the channels of a group."""
+    if inputs == 1 and outputs < groups * FEW_CHANNELS:
+        return outputs < FEW_CHANNELS or outputs > groups or len(dilations) > 2
+    return groups == 1 and max(dilations, default=1) > 1
 
 
 def with_defaults(

@@ -13,6 +13,7 @@ MANIFEST, CATALOG = Manifest(ROOT), Catalog(PACKAGE)
 
 
 @cache
-def kept_for(operator, types=frozenset(), without=frozenset()):
+def kept_for(operator, types=frozenset(), without=frozenset(), requested=()):
     """The native parts of a build for one operator."""
-    return tree.select(PACKAGE, MANIFEST, CATALOG, {operator}, types=types, without=without | MANIFEST.unrequested())[1]
+    without |= MANIFEST.unrequested(requested)
+    return tree.select(PACKAGE, MANIFEST, CATALOG, {operator}, types=types, without=without)[1]

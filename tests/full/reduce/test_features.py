@@ -6,14 +6,17 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 from tests import corpus
 from tests.distributions import ROOT
 from tests.full.reduce.project import MANIFEST
 from tests.full.reduce.test_python_sources import CHECKER
 from tests.generate import networks
+from tests.ops.harness import Constant, floats, make_model
 
 from ortlet import _core
+from ortlet_full import convert_to_bytes
 from ortlet_full.cli.config import read_needs
 from ortlet_full.reduce.catalog import ReductionError
 from ortlet_full.reduce.tree import PACKAGE, reduce_sources
@@ -68,7 +71,7 @@ def reduced(made_once, tmp_path):
 
 
 def test_every_feature_is_tried():
-    assert USES.keys() == {name for name, feature in MANIFEST.features.items() if feature.modules}
+    assert {*USES, "special-convolutions"} == {name for name, feature in MANIFEST.features.items() if feature.modules}
 
 
 @pytest.mark.parametrize("feature", USES)
@@ -88,6 +91,35 @@ def test_a_wheel_for_some_models_generates_only_on_request(tmp_path, comment, is
     names = ["ortlet.generate.generator", "ortlet.lowering.tokens", "ortlet.cli.chat"]
     assert [name in python for name in names] == [is_kept] * 3
     assert "ortlet.ops.search" not in python and "def add_coroutine" not in python
+
+
+@pytest.mark.parametrize(
+    ("w", "attributes", "is_special"),
+    [
+        ((16, 1, 3, 3), {"group": 16, "dilations": [2, 2]}, False),
+        ((16, 16, 3, 3), {}, False),
+        ((16, 16, 3, 3), {"dilations": [1, 2]}, True),
+        ((16, 1, 3, 3, 3), {"group": 16}, True),
+        ((32, 1, 3, 3), {"group": 16}, True),
+        ((3, 1, 3, 3), {"group": 3}, True),
+    ],
+)
+def test_only_special_convolutions_ask_for_their_ways(tmp_path, w, attributes, is_special):
+    x = floats(1, w[1] * attributes.get("group", 1), *[6] * len(w[2:]))
+    model, _ = make_model("Conv", [x, Constant(floats(*w))], **attributes)
+    (tmp_path / "conv.onnx").write_bytes(model.SerializeToString())
+    assert read_needs([tmp_path / "conv.onnx"]).required.features == ({"special-convolutions"} if is_special else set())
+
+
+def test_a_special_convolution_runs_without_its_ways(reduced, tmp_path):
+    model, _ = make_model("Conv", [floats(1, 1, 4), Constant(np.float32([[[1, 2]]]))])
+    (tmp_path / "filter.ort").write_bytes(convert_to_bytes(model))
+    use = """
+        import numpy
+        print(ortlet.InferenceSession("filter.ort").run(None, {"x0": numpy.float32([[[1, 2, 3]]])})[0].tolist())
+    """
+    done = reduced(EVERYTHING, use, INSTALLED)
+    assert done.stdout == "[[[5.0, 8.0]]]\n", done.stderr
 
 
 def test_a_decoder_asks_for_the_generator(tmp_path):

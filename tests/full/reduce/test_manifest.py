@@ -122,7 +122,7 @@ def test_the_operators_own_tests_ask_for_nothing_that_would_be_left_out(monkeypa
 def test_a_convolution_keeps_every_algorithm_and_nothing_else():
     kept = kept_for("Conv", without=frozenset({"bench"}))
     assert kept.steps >= {"gemm", "window", "winograd"} and kept.kernels >= {"gemm", "window_depthwise", "winograd"}
-    assert not kept.steps & {"softmax", "recurrent", "integer_gemm", "gather", "probe"}
+    assert not kept.steps & {"softmax", "recurrent", "integer_gemm", "gather", "probe", "planes", "volume"}
     assert not kept.kernels & {"softmax", "integer_gemm", "window_maximum"}
     assert "clamp" in kept.functions and not kept.functions & {"erf", "acos"}
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ortlet._core import GemmStep, Tensor, WindowStep
+from ortlet._core import GemmStep, Tensor
+from ortlet.base.configuration import LEFT_OUT
 from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.lowering.axes import move_axis
 from ortlet.lowering.convolution import winograd
+from ortlet.lowering.convolution.depthwise import convolve_depthwise
 from ortlet.lowering.joins import pad_with
 from ortlet.lowering.products.one_row import multiply_one_row
-from ortlet.lowering.products.packing import as_panels, pack, vector_shape
-from ortlet.lowering.windows import UNIT_AXIS, WindowAxis
+from ortlet.lowering.products.packing import as_panels
+from ortlet.lowering.windows import UNIT_AXIS, WindowAxis, is_special
 from ortlet.plan.builder import Plan
 
 FEWEST_INTERLEAVED_CHANNELS = 8  # an image with fewer, such as a photo, is read from its planes as they are
@@ -27,9 +29,15 @@ def convolve(plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis], gro
         from ortlet.lowering.convolution.doubles import convolve_doubles  # late, since it is rare
 
         return convolve_doubles(plan, x, w, shape, window, groups)
+    dilations = [along.dilation for along in window]
+    if is_special(w.shape[0], w.shape[1], groups, dilations) and "special-convolutions" not in LEFT_OUT:
+        from ortlet.lowering.convolution.special import convolve_specially  # late, since it is rare
+
+        if result := convolve_specially(plan, x, w, window, groups):
+            return result
     y = plan.empty(FLOAT, shape)
     if groups == x.shape[-1] == w.shape[0] > 1 and len(window) <= 2:
-        _depthwise(plan, x, w, y, window)
+        convolve_depthwise(plan, x, w, y, window)
     elif groups == 1 and _is_pointwise(window):
         _pointwise(plan, x, w, y)
     elif groups == 1 and w.is_concrete and (side := winograd.best_tile(w.shape, shape, tuple(window))):
@@ -54,15 +62,6 @@ def _pointwise(plan: Plan, x: Tensor, w: Tensor, y: Tensor) -> None:
     panels = as_panels(plan, w.move_axis(0, 1))
     rows = x if x.strides[-1] == 1 else plan.contiguous(x)
     plan.add(GemmStep(rows, panels, y.reshape(y.size // outputs, outputs)))
-
-
-def _depthwise(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence[WindowAxis]) -> None:
-    down, across = (UNIT_AXIS, *window)[-2:]
-    batch, channels = x.shape[0], x.shape[-1]
-    taps = plan.prepack(pack, (move_axis(w.select(1, 0), 0, -1),), len(window), vector_shape()[0])
-    image = plan.contiguous(x).reshape(batch, x.shape[1] if len(window) == 2 else 1, x.shape[-2], channels)
-    result = y.reshape(batch, down.outputs, across.outputs, channels)
-    plan.add(WindowStep("depthwise", image, result, down[:4], across[:4], taps))
 
 
 def _multiply_patches(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Sequence[WindowAxis], groups: int) -> None:

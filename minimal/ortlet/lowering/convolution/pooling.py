@@ -10,8 +10,11 @@ from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.errors import Unsupported
 from ortlet.lowering.axes import channels_first, channels_last
 from ortlet.lowering.convolution.patches import patches_of, reduce_patches
-from ortlet.lowering.windows import UNIT_AXIS, WindowAxis, find_pool_window
+from ortlet.lowering.convolution.planes import fits_planes, slide_over_planes
+from ortlet.lowering.windows import FEW_CHANNELS, UNIT_AXIS, WindowAxis, find_pool_window
 from ortlet.plan.builder import Plan
+
+SHORTEST_PLANAR_ROW = 48  # of outputs. Planes with shorter rows repay being transposed
 
 
 def pool(plan: Plan, job: str, x: Tensor, window: Sequence[WindowAxis]) -> Tensor:
@@ -24,7 +27,14 @@ def pool(plan: Plan, job: str, x: Tensor, window: Sequence[WindowAxis]) -> Tenso
             raise Unsupported(f"there is no pooling of {x.dtype}")
         name, identity = ("max", -math.inf) if job == "maximum" else ("sum", 0.0)
         return reduce_patches(plan, name, patches_of(plan, x, window, identity))
-    x = plan.contiguous(channels_last(plan.cast(x, FLOAT)))
+    x = plan.cast(x, FLOAT)
+    if fits_planes(x, window):
+        channels = x.shape[1]
+        if channels > 1 and x.strides[1] == 1 and _wants_rows(channels, window):
+            return _pool_interleaved(plan, job, x, window)
+        if channels < FEW_CHANNELS or (x.is_contiguous and window[-1].outputs >= SHORTEST_PLANAR_ROW):
+            return slide_over_planes(plan, job, x, window)
+    x = plan.contiguous(channels_last(x))
     # Both jobs can be done an axis at a time, so the kernel's two axes are enough for any number.
     for stop in range(len(window), 0, -2):
         down, across = (UNIT_AXIS, *window[:stop])[-2:]
@@ -36,6 +46,22 @@ def pool(plan: Plan, job: str, x: Tensor, window: Sequence[WindowAxis]) -> Tenso
         plan.add(WindowStep(job, images, results, down[:4], across[:4]))
         x = y
     return channels_first(x)
+
+
+def _wants_rows(channels: int, window: Sequence[WindowAxis]) -> bool:
+    """If its channels leave a partial vector, or if it gains by going one axis at a time."""
+    sizes = [along.size for along in window]
+    gains = channels % FEW_CHANNELS > 0 or math.prod(sizes) > 2 * sum(sizes)
+    return gains and window[-1].stride == 1 and window[-1].outputs >= sizes[-1]
+
+
+def _pool_interleaved(plan: Plan, job: str, x: Tensor, window: Sequence[WindowAxis]) -> Tensor:
+    """Without a stride, a row of pixels is a row of a plane in which the taps lie further apart."""
+    batch, channels, *image = x.shape
+    rows = plan.contiguous(channels_last(x)).reshape(batch, 1, *image[:-1], image[-1] * channels)
+    across = WindowAxis(*window[-1][:2], *[length * channels for length in window[-1][2:]])
+    y = slide_over_planes(plan, job, rows, (*window[:-1], across))
+    return channels_first(y.reshape(batch, *[along.outputs for along in window], channels))
 
 
 def average_pool(

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ortlet._core import Tensor
-from ortlet.base.dtype import FLOAT, INT64, STRING, DType
+from ortlet._core import SearchStep, Tensor
+from ortlet.base.dtype import DOUBLE, FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph
+from ortlet.lowering.gathering import take
 from ortlet.lowering.strings import map_values
 from ortlet.ops.ml.tables import label_vector, vector
-from ortlet.plan.builder import Plan
+from ortlet.plan.builder import Plan, eager_plan
 from ortlet.plan.prepared import Lowering, Prepared
 from ortlet.plan.registry import operator
 
@@ -30,8 +32,7 @@ class _Lookup(dict[Any, Any]):
         return self.default if key == key else self.get(None, self.default)
 
     def apply(self, plan: Plan, x: Tensor, takes: DType, gives: DType) -> Tensor:
-        if x.dtype.kind != takes.kind:
-            raise InvalidArgument(f"its keys are of {takes}, which does not suit {x}")
+        _check_keys(x, takes)
         return map_values(plan, self.__getitem__, gives, x)
 
 
@@ -87,7 +88,38 @@ def label_encoder(
             raise InvalidGraph(f"its default must be one {values.dtype}, not {default_tensor}")
         (default,) = default_tensor.values()
     table = _Lookup(keys.values(), values.values(), default)
+    if keys.size and keys.dtype.kind in "fi" and values.dtype is not STRING:
+        return _search_numbers(keys, values, default)
     return lambda plan, x: table.apply(plan, x, keys.dtype, values.dtype)
+
+
+def _search_numbers(keys: Tensor, values: Tensor, default: object) -> Lowering:
+    """Of keys that are the same, the last counts."""
+    table = dict(zip(_as_integers(eager_plan(), keys).values(), values.values()))
+    ascending = vector(INT64, sorted(table))
+    results = vector(values.dtype, [*map(table.get, ascending.values()), default])
+
+    def lower(plan: Plan, x: Tensor) -> Tensor:
+        _check_keys(x, keys.dtype)
+        positions = plan.empty(INT64, x.shape)
+        plan.add(SearchStep(_as_integers(plan, x).reshape(x.size), ascending, positions.reshape(x.size)))
+        return take(plan, results, positions, 0)
+
+    return lower
+
+
+def _as_integers(plan: Plan, x: Tensor) -> Tensor:
+    """Dense, and equal where `x` is. Adding 0 leaves one zero, and every NaN becomes the same."""
+    if x.dtype.kind == "i":
+        return plan.contiguous(plan.cast(x, INT64))
+    x = plan.cast(x, DOUBLE)
+    x = plan.map("where", plan.map("equal", x, x), plan.map("add", x, 0), math.nan)
+    return plan.contiguous(x).bitcast(INT64)
+
+
+def _check_keys(x: Tensor, dtype: DType) -> None:
+    if x.dtype.kind != dtype.kind:
+        raise InvalidArgument(f"its keys are of {dtype}, which does not suit {x}")
 
 
 def _the_list(role: str, lists: Iterable[Sequence[Any]]) -> Tensor:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, combinations
-from operator import mul
 
-from ortlet._core import PreciseDotStep, Tensor
+from ortlet._core import CouplingStep, PreciseDotStep, Tensor
 from ortlet.base.dtype import BOOL, FLOAT, INT64
 from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.lowering.gathering import take
@@ -105,15 +104,12 @@ def svm_classifier(
     contest = _Contest(vectors_per_class, matrix("coefficients", coefficients, classes - 1), vector(FLOAT, rho))
     slopes, offsets = vector(FLOAT, prob_a), vector(FLOAT, prob_b)
 
-    def couple(odds: Tensor) -> list[Tensor]:
-        rows = [_coupled(classes, odds.select(0, row).values()) for row in range(odds.shape[0])]
-        return [Tensor.from_values(FLOAT, (len(rows), classes), [p for row in rows for p in row])]
-
     def lower(plan: Plan, x: Tensor) -> list[Tensor]:
         scores = margins = contest.margins(plan, kernel(plan, x))
         if prob_a:
             odds = plan.map("sigmoid", plan.map("neg", plan.map("add", plan.map("mul", margins, slopes), offsets)))
-            (scores,) = plan.call(couple, plan.map("clamp", odds, p=1e-7, q=1 - 1e-7))
+            scores = plan.empty(FLOAT, (odds.shape[0], classes))
+            plan.add(CouplingStep(plan.contiguous(plan.map("clamp", odds, p=1e-7, q=1 - 1e-7)), scores))
         elif classes == 2:
             scores = two_sided(plan, margins)
         return [best_labels(plan, labels, contest.votes(plan, margins)), transform(plan, scores)]
@@ -146,25 +142,3 @@ class _Contest:
     def votes(self, plan: Plan, margins: Tensor) -> Tensor:
         wins = plan.map("xor", plan.map("less_equal", take(plan, margins, self.pairs, 1), 0), self.is_first)
         return total(plan, plan.cast(wins, FLOAT), [2]).select(2, 0)
-
-
-def _coupled(classes: int, odds: Sequence[float]) -> list[float]:
-    """Class probabilities from the pairs': the second method of Wu, Lin and Weng (2004), to libsvm's tolerance."""
-    q = [[0.0] * classes for _ in range(classes)]
-    for (i, j), first in zip(combinations(range(classes), 2), odds):
-        q[i][i] += (1 - first) ** 2
-        q[j][j] += first**2
-        q[i][j] = q[j][i] = -first * (1 - first)
-    p = [1 / classes] * classes
-    for _ in range(max(100, classes)):
-        gradient = [sum(map(mul, row, p)) for row in q]
-        level = sum(map(mul, gradient, p))
-        if not max(abs(slope - level) for slope in gradient) >= 0.005 / classes:  # NaN stops it too
-            break
-        for i, row in enumerate(q):
-            change = (level - gradient[i]) / row[i]
-            level = (level + change * (change * row[i] + 2 * gradient[i])) / (1 + change) ** 2
-            p[i] += change
-            p = [share / (1 + change) for share in p]
-            gradient = [(slope + change * entry) / (1 + change) for slope, entry in zip(gradient, row)]
-    return p

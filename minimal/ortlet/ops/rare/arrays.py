@@ -14,7 +14,7 @@ try:
     import numpy as np
 except ImportError:
     raise Unsupported(
-        "the model uses DFT, DequantizePacked, Det, DynamicTimeWarping, Inverse, MaxRoiPool, RoiAlign or STFT, "
+        "the model uses DFT, DequantizePacked, Det, DynamicTimeWarping, Inverse, MaxRoiPool or STFT, "
         "which need NumPy, and NumPy is not installed"
     ) from None
 

@@ -1,0 +1,96 @@
+"""Faster ways for convolutions whose groups are thin, or whose dilated windows lie mostly in the padding."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ortlet._core import GemmStep, Tensor, VolumeStep
+from ortlet.base.dtype import FLOAT
+from ortlet.lowering.axes import channels_first, channels_last
+from ortlet.lowering.convolution.depthwise import convolve_depthwise
+from ortlet.lowering.convolution.planes import fits_planes, slide_over_planes
+from ortlet.lowering.joins import pad_with
+from ortlet.lowering.products.packing import as_panels, pack, vector_shape
+from ortlet.lowering.windows import FEW_CHANNELS, UNIT_AXIS, WindowAxis
+from ortlet.plan.builder import Plan
+
+TAP_OVERHEAD = 64  # what placing and adding one tap's product costs for each output, in multiply-adds
+MOST_TAPS = 49  # each is a few steps to plan
+
+
+def convolve_specially(plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis], groups: int) -> Tensor | None:
+    """As `algorithms.convolve`, in float32. None if the usual ways are better."""
+    if w.shape[1] == 1 and w.shape[0] < groups * FEW_CHANNELS:
+        return _thin_groups(plan, x, w, window)
+    if groups == 1 and math.prod(w.shape[2:]) <= MOST_TAPS:
+        reaches = [_reaches(along, extent) for along, extent in zip(window, x.shape[1:])]
+        products = w.shape[1] * math.prod(sum(reach.length for reach in axis) for axis in reaches)
+        outputs = math.prod(along.outputs for along in window)
+        if 0 < products < outputs * (0.75 * math.prod(w.shape[1:]) - TAP_OVERHEAD * math.prod(map(len, reaches))):
+            return _sum_taps(plan, x, w, window, reaches)
+    return None
+
+
+def _thin_groups(plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis]) -> Tensor | None:
+    """Each channel is a group, and gives a few."""
+    outputs, channels = w.shape[0], x.shape[-1]
+    if channels == 1 and outputs > 2 and window[-1].outputs < 32 * outputs:
+        return None  # a GEMM reads each patch once for all the filters, and has nothing to set up for each row
+    if outputs < FEW_CHANNELS and fits_planes(channels_first(x), window):
+        return channels_last(slide_over_planes(plan, "weighted", channels_first(x), window, w))
+    if len(window) > 3 or channels == 1:
+        return None
+    repeated = x.reshape(*x.shape, 1).broadcast_to((*x.shape, outputs // channels))
+    x = plan.contiguous(repeated if outputs > channels else x).reshape(*x.shape[:-1], outputs)
+    y = plan.empty(FLOAT, (x.shape[0], *[along.outputs for along in window], outputs))
+    if len(window) < 3:
+        convolve_depthwise(plan, x, w, y, window)
+    elif window[1][:5] == window[2][:5] == UNIT_AXIS[:5]:  # along time alone, so a frame can be a row
+        pixels = x.shape[2] * x.shape[3]
+        images, results = (z.reshape(*z.shape[:2], pixels, outputs) for z in (x, y))
+        convolve_depthwise(plan, images, w.select(-1, 0), results, (window[0], UNIT_AXIS._replace(outputs=pixels)))
+    else:
+        taps = plan.prepack(pack, (w.select(1, 0).move_axis(0, -1),), 2, vector_shape()[0])
+        plan.add(VolumeStep(x, y, window[0][:4], window[1][:4], window[2][:4], taps))
+    return y
+
+
+class _Reach(NamedTuple):
+    """The outputs along an axis for which one tap lies in the image."""
+
+    tap: int
+    first: int
+    length: int
+    pixel: int  # that the first of them reads
+
+
+def _reaches(along: WindowAxis, extent: int) -> list[_Reach]:
+    found = []
+    for tap in range(along.size):
+        offset = tap * along.dilation - along.before
+        first, stop = max(-(offset // along.stride), 0), min(-((offset - extent) // along.stride), along.outputs)
+        if first < stop:
+            found.append(_Reach(tap, first, stop - first, first * along.stride + offset))
+    return found
+
+
+def _sum_taps(
+    plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis], reaches: Sequence[Sequence[_Reach]]
+) -> Tensor:
+    """Each tap is a pointwise convolution of the part of the image that it reaches."""
+    x, panels = plan.contiguous(x), as_panels(plan, w.permute(*range(2, w.rank), 1, 0))
+    terms = []
+    for tap in itertools.product(*reaches):
+        pixels, weights = x, panels
+        for axis, (reach, along) in enumerate(zip(tap, window), 1):
+            pixels, weights = pixels.slice(axis, reach.pixel, reach.length, along.stride), weights.select(0, reach.tap)
+        term = plan.empty(FLOAT, (*pixels.shape[:-1], w.shape[0]))
+        plan.add(GemmStep(pixels, weights, term.reshape(term.size // w.shape[0], w.shape[0])))
+        before = [0, *[reach.first for reach in tap], 0]
+        after = [0, *[along.outputs - reach.first - reach.length for reach, along in zip(tap, window)], 0]
+        terms.append(pad_with(plan, term, before, after, plan.scalar(FLOAT, 0)) if any(before + after) else term)
+    return functools.reduce(functools.partial(plan.map, "add"), terms)
