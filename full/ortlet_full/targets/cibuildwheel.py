@@ -32,8 +32,10 @@ def require_tools(platform: str) -> None:
             missing.append("the Android SDK, with ANDROID_HOME set to it")
         if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
             missing.append("Java")
+        if not shutil.which("curl"):
+            missing.append("curl")
     if missing:
-        advice = "" if platform == "android" else "; --target builds without"
+        advice = "" if platform == "android" else " (--target needs none of that)"
         raise Fail(f"building for {platform} with cibuildwheel needs {' and '.join(missing)}{advice}")
 
 
@@ -57,5 +59,5 @@ def build(project: Path, platform: str, architecture: str, variables: Mapping[st
     yield from sorted(folder.glob("*.whl"))
     if done.returncode:
         name = f"{platform}-{architecture}"
-        advice = f" (a container of another architecture needs binfmt, and --target {name} needs neither)"
+        advice = f" (--target {name} needs neither a container nor binfmt)"
         raise Fail("cibuildwheel failed" + advice * (platform == "linux" and name in TARGETS))
