@@ -102,7 +102,7 @@ def test_the_seed_decides_the_numbers(ortlet, save):
         (["--dim", "N=99999999999"], "too large"),
         (["--fetch", "q"], "no output 'q'; it has 's', 'p'"),
         (["-o", "out.npy"], "name a .npz file"),
-        (["-o", "absent/out.npz"], "absent/out.npz: No such file"),
+        (["-o", "absent/out.npz"], f"{Path('absent/out.npz')}: No such file"),
     ],
 )
 def test_mistakes(ortlet, save, words, message):

@@ -34,7 +34,7 @@ def test_onnx_folders(ortlet):
     Path("suite/pair/model.onnx").write_bytes(SUM_AND_PRODUCT)
     status, out, _ = ortlet("test", "suite")
     assert status == 1
-    assert out.splitlines() == [
+    assert out.replace("\\", "/").splitlines() == [
         "ok    suite/pair/model.onnx test_data_set_0",
         "FAIL  suite/pair/model.onnx test_data_set_1: "
         "output 'p' differs in 1 of 2 elements, first at index 1: 8.0, not 9.0",

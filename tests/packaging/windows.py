@@ -15,7 +15,7 @@ from ortlet_full.targets.pythons import python_for
 from ortlet_full.targets.table import TARGETS
 
 WINE = python_for(TARGETS["windows-x86_64"])
-# The others need POSIX, or compare with onnxruntime, which crashes under wine when it raises an error.
+# Of the others, many need POSIX, or symbolic links, which wine lacks, or errors from onnxruntime, which crash it there.
 SUITE = "@tests/packaging/windows.txt"
 
 

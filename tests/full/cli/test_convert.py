@@ -123,7 +123,8 @@ def test_originals_are_kept_outside_with_their_data_and_never_overwritten(folder
         onnx.save(source, folder / "deep" / "N.ONNX", save_as_external_data=True, location="w.data")
         sources.append(onnx.load(folder / "deep" / "N.ONNX"))
         assert convert("--in-place in") == 0
-        assert f"kept in {tmp_path}/ortlet-originals/in-{run}/deep/N.ONNX" in capsys.readouterr().out
+        kept = tmp_path / f"ortlet-originals/in-{run}/deep/N.ONNX"
+        assert f"kept in {kept}" in capsys.readouterr().out
     assert names(folder) == ["deep/N.ONNX", "deep/w.data", "m.onnx"]
     assert convert("--in-place ortlet-originals/in-1") == 1
     assert "among the originals that were kept" in capsys.readouterr().err
