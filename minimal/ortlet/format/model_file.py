@@ -39,7 +39,8 @@ class ModelFile(FileImage):
             raise self.changed()
 
     def read_into(self, rest: memoryview, position: int) -> None:
-        assert sys.platform != "win32"
+        if sys.platform == "win32":
+            raise NotImplementedError  # see KEEPS_FILES_OPEN
         try:
             while rest and (count := os.preadv(self._descriptor, [rest], position)):
                 rest, position = rest[count:], position + count
