@@ -73,9 +73,10 @@ def test_the_code_that_pages_point_at_is_where_they_say():
 
 
 def test_the_make_targets_that_pages_name_exist():
-    rules = re.findall(r"(?m)^([a-z][\w -]*):", (ROOT / "Makefile").read_text())
+    rules = re.findall(r"(?m)^([a-z][\w %-]*):", (ROOT / "Makefile").read_text())
     named = {name for page in PAGES for name in re.findall(r"(?:`|```sh\n)make ([a-z][\w-]*)", page.read_text())}
-    assert named and named <= set(" ".join(rules).split())
+    known = "|".join(" ".join(rules).split()).replace("%", ".+")
+    assert named and [name for name in named if not re.fullmatch(known, name)] == []
 
 
 def test_the_readme_links_to_every_page():
