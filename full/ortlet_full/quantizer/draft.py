@@ -9,12 +9,14 @@ from typing import Any
 
 from onnx import ModelProto, helper, version_converter
 
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import Unsupported
 from ortlet.format.reader import read_model
 from ortlet.graph.ir import Graph, Node, Value
 from ortlet.graph.types import TensorType
+from ortlet.optimize.pattern import operand, result
 from ortlet.optimize.prune import remove_unused_initializers
-from ortlet_full.common.arrays import Array, to_tensor
+from ortlet_full.common.arrays import Array, to_array, to_tensor
 from ortlet_full.converter.pipeline import convert_to_bytes
 from ortlet_full.onnx_io import Source
 from ortlet_full.onnx_io.exporter import export_model
@@ -42,6 +44,7 @@ class Draft:
     def __init__(self, prepared: bytes) -> None:
         self.model = read_model(prepared)
         self.graph = self.model.graph
+        _fold_transposes(self.graph)
         self.layers = find_layers(self.graph)
         self._constants: dict[tuple[object, ...], Value] = {}
         self._names = {
@@ -86,9 +89,9 @@ class Draft:
         scope_of(beside).add(Node(op, inputs, outputs, attributes, version=version, domain=domain))
         return outputs[0]
 
-    def replace(self, node: Node, result: Value) -> None:
-        """Removes a node, and has the new node that makes `result` take over its name and its output."""
-        successor = result.producer
+    def replace(self, node: Node, new: Value) -> None:
+        """Removes a node, and has the new node that makes `new` take over its name and its output."""
+        successor = new.producer
         assert successor is not None
         scope_of(node).remove(node)
         successor.name = node.name
@@ -104,6 +107,15 @@ class Draft:
         )
         self.graph.clear()
         return proto
+
+
+def _fold_transposes(graph: Graph) -> None:
+    """Conversion leaves that of a tied embedding, which would hide the weights of a product."""
+    for node in [node for part in graph.walk() for node in part.nodes if node.is_op("Transpose")]:
+        if (weights := operand(node).constant) is not None and weights.dtype is FLOAT:
+            result(node).tensor = to_tensor(to_array(weights).transpose(node.attributes.get("perm")))
+            scope_of(node).add_initializer(result(node))
+            scope_of(node).remove(node)
 
 
 def _content(array: Array) -> tuple[object, ...]:
