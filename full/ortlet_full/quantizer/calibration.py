@@ -11,7 +11,7 @@ from ortlet.errors import InvalidArgument
 from ortlet_full.converter.pipeline import convert_to_bytes
 from ortlet_full.quantizer.draft import Draft
 from ortlet_full.quantizer.histogram import Grid, Histogram
-from ortlet_full.quantizer.placement import has_integer_form, integer_tensors
+from ortlet_full.quantizer.placement import has_integer_form, integer_tensors, lowest_of_interest
 from ortlet_full.quantizer.samples import Sample
 
 
@@ -21,6 +21,7 @@ def find_grids(prepared: bytes, samples: Iterable[Sample]) -> dict[str, Grid]:
     layers = [layer for layer in draft.layers if has_integer_form(layer, draft.graph)]
     tensors = [*(layer.operand(0) for layer in layers), *integer_tensors(draft.graph, layers)]
     histograms = {value.name: Histogram() for value in tensors}
+    floors = {value.name: lowest_of_interest(value) for value in tensors}
     for value in tensors:
         if value not in draft.graph.outputs:
             draft.graph.add_output(value)
@@ -29,5 +30,5 @@ def find_grids(prepared: bytes, samples: Iterable[Sample]) -> dict[str, Grid]:
         for (name, histogram), values in zip(histograms.items(), sample.run(session, list(histograms) or None)):
             if not np.isfinite(values).all():
                 raise InvalidArgument(f"{sample.origin} gives {name!r} a NaN or an infinity, which no integer can hold")
-            histogram.add(values)
+            histogram.add(np.maximum(values, floors[name]))
     return {name: histogram.grid() for name, histogram in histograms.items()}

@@ -12,6 +12,7 @@ from ortlet.optimize.pattern import result, shape_of
 from ortlet_full.quantizer.layers import Layer
 
 _COMPUTING = ("Add", "Mul", "Concat", "AveragePool", "GlobalAveragePool", "Sigmoid", "LeakyRelu")
+_SWISH_FLOOR = -8.0  # below it, x * sigmoid(x) is within 0.003 of zero
 
 
 def has_integer_form(layer: Layer, graph: Graph) -> bool:
@@ -53,6 +54,20 @@ def integer_tensors(graph: Graph, layers: Sequence[Layer]) -> dict[Value, Value]
     return grids
 
 
+def lowest_of_interest(value: Value) -> float:
+    """Its readers make the same of anything lower, so a grid need not spend steps there."""
+    return _SWISH_FLOOR if _swish_of(value) else -np.inf
+
+
+def _swish_of(x: Value | None) -> tuple[Node, ...]:
+    """The Sigmoid and the Mul of `x * sigmoid(x)`, if nothing else reads `x` or the gate."""
+    match sorted(x.readers(), key=lambda node: node.op) if x and not x.times_returned else ():
+        case [product, gate] if product.is_op("Mul") and gate.is_op("Sigmoid"):
+            if result(gate).readers() == [product] and not result(gate).times_returned:
+                return gate, product
+    return ()
+
+
 def _only_moves(node: Node) -> bool:
     if node.is_op("Resize"):
         is_cropping = node.attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
@@ -61,7 +76,10 @@ def _only_moves(node: Node) -> bool:
 
 
 def _operands(node: Node) -> list[Value]:
-    """Those that a node could take as integers."""
+    """Those that a node could take as integers. A swish counts as one node, since rounding its gate loses much."""
+    for x in filter(None, node.inputs):
+        if _swish_of(x):
+            return [x] if node.op == "Mul" else []
     return list(filter(None, node.inputs if node.is_op(*_COMPUTING) else node.inputs[:1] if _only_moves(node) else ()))
 
 

@@ -21,8 +21,8 @@ MODELS = {
     "old opset": model(CNN, opset=9, ir_version=4, **CNN_WEIGHTS),
     "text": model(TEXT, table=floats(300, 72), w=floats(72, 50), b=floats(50)),
     "tied": model(
-        "(int64[2,N] x) => (float[2,N,300] y) { e = Gather(table, x) t = Transpose(table) y = MatMul(e, t) }",
-        table=floats(300, 256),
+        "(int64[2,N] x) => (float[2,N,1100] y) { e = Gather(table, x) t = Transpose(table) y = MatMul(e, t) }",
+        table=floats(1100, 256),  # so large that conversion leaves the Transpose
     ),
     "odd products": model(
         """(float[8,8] x) => (float[2,8,8] y) { a = Gemm<transA=1, alpha=0.5>(x, w, x) b = MatMul(w, a)
@@ -43,10 +43,12 @@ MODELS = {
         r=floats(1, 16, 4) / 3,
     ),
     "upsampling": model(
-        """(float[1,4,4,4] x) => (float[1,4,9,9] y) { a = Conv(x, w) s = Sigmoid(a) m = Mul(a, s)
-        p, q = Split<axis=1, num_outputs=2>(m) j = Concat<axis=1>(q, p) u = Resize(j, "", scales) c = Conv(u, w)
+        """(float[1,4,4,4] x) => (float[1,4,9,9] y) { a2 = Conv(x, w2) a = Conv(x, w) s = Sigmoid(a) m = Mul(a, s)
+        k = Sigmoid(m) l = Mul(a2, k)
+        p, q = Split<axis=1, num_outputs=2>(l) j = Concat<axis=1>(q, p) u = Resize(j, "", scales) c = Conv(u, w)
         y = ConvTranspose(c, t) }""",
         w=floats(4, 4, 1, 1),
+        w2=floats(4, 4, 1, 1)[::-1],
         t=floats(4, 4, 2, 2),
         scales=np.float32([1, 1, 2, 2]),
     ),
@@ -97,7 +99,8 @@ def test_the_file_is_valid_and_close_and_its_report_true(name, scheme, tmp_path)
         (
             "upsampling",
             "static",
-            "ConvTranspose DQ DQ QLinearConcat QLinearConv QLinearConv QLinearMul QLinearSigmoid Q Resize Split",
+            "ConvTranspose DQ DQ DQ QLinearConcat QLinearConv QLinearConv QLinearConv QLinearMul QLinearSigmoid Q Q "
+            "QuickGelu Resize Split",
         ),
     ],
 )
@@ -127,7 +130,7 @@ def test_a_tied_embedding_is_stored_once(scheme, share, tmp_path):
     (to, dynamic, _), proto = SCHEMES[scheme], MODELS["tied"]
     report = quantize(proto, tmp_path / "small.ort", to, calibrate=samples(proto), dynamic=dynamic)
     assert report.bytes_after < share * report.bytes_before
-    assert onnxruntime_session(tmp_path / "small.ort").run(None, samples(proto)[0])[0].shape == (2, 7, 300)
+    assert onnxruntime_session(tmp_path / "small.ort").run(None, samples(proto)[0])[0].shape == (2, 7, 1100)
 
 
 def test_held_out_samples_do_not_calibrate(tmp_path):
@@ -166,6 +169,16 @@ def test_a_limit_that_nothing_meets_writes_nothing(tmp_path):
     with pytest.raises(Fail, match="the error is above 1e-09 even with only one layer quantized"):
         quantize(MODELS["cnn"], tmp_path / "small.ort", calibrate=samples(MODELS["cnn"]), max_error=1e-9)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("last", "lowest"), [("Mul(a, s)", -8), ("Add(a, s)", -100)])
+def test_no_steps_are_spent_where_a_swish_is_flat(last, lowest, tmp_path):
+    text = f"(float[1,1,16,16] x) => (float[1,1,16,16] y) {{ a = Conv(x, w, b) s = Sigmoid(a) y = {last} }}"
+    proto = model(text, w=np.float32([[[[55]]]]), b=np.float32([-45]))
+    assert quantize(proto, tmp_path / "small.ort", calibrate=samples(proto)).error < 0.04  # rounding x alone costs 0.02
+    (conv,) = (node for node in read_model((tmp_path / "small.ort").read_bytes()).graph.nodes if "Conv" in node.op)
+    scale, zero_point = (value.constant.values()[0] for value in conv.inputs[6:8])
+    assert -scale * zero_point == pytest.approx(lowest, rel=0.02)
 
 
 def test_a_large_bias_over_tiny_weights_does_not_overflow(tmp_path):
