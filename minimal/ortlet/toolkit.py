@@ -2,7 +2,7 @@
 
 from ortlet.cli.arguments import Commands, files_among
 from ortlet.cli.comparison import Unlike, paired_tensors
-from ortlet.cli.inputs import INPUT_PREFIX, add_input_options, gather_inputs, named_shape
+from ortlet.cli.inputs import GUESSES, INPUT_PREFIX, add_input_options, are_inputs_given, named_shape, run_on_inputs
 from ortlet.cli.terminal import complain, format_bytes, format_seconds, printable, say, say_table
 from ortlet.compat import ONNXRUNTIME_VERSION
 from ortlet.interop.arrays import describe
@@ -12,11 +12,13 @@ from ortlet.plan.signatures import parameters_of
 from ortlet.runtime.evaluate import evaluate
 
 __all__ = [
+    "GUESSES",
     "INPUT_PREFIX",
     "ONNXRUNTIME_VERSION",
     "Commands",
     "Unlike",
     "add_input_options",
+    "are_inputs_given",
     "complain",
     "describe",
     "evaluate",
@@ -24,7 +26,6 @@ __all__ = [
     "find_function",
     "format_bytes",
     "format_seconds",
-    "gather_inputs",
     "is_special",
     "is_supported",
     "named_shape",
@@ -33,6 +34,7 @@ __all__ = [
     "printable",
     "qualified_name",
     "require_supported",
+    "run_on_inputs",
     "say",
     "say_table",
 ]

@@ -34,6 +34,22 @@ def test_report(ortlet):
     assert lines[-1].startswith("peak memory")
 
 
+@pytest.mark.parametrize(("worked", "warnings"), [(10, 1), (99, 0)])
+def test_a_busy_machine_is_pointed_out(ortlet, monkeypatch, worked, warnings):
+    monkeypatch.setattr(bench, "perf_counter", iter([0, 1, 0, 1, 0, 100]).__next__)
+    monkeypatch.setattr(bench, "thread_time", iter([0, worked]).__next__)
+    warning = "warning the runs waited 90% of the time for a core: stop other programs, or lower --threads"
+    lines = ortlet.lines("bench", MODEL, "-n", "1", "--warmup", "0")
+    assert [line for line in lines if line.startswith("warning")] == [warning] * warnings
+
+
+@pytest.mark.parametrize(("rate", "is_explained"), [(1, True), (1e30, False)])
+def test_a_share_above_the_roof_is_explained(ortlet, monkeypatch, rate, is_explained):
+    monkeypatch.setattr(roofline, "peak", lambda threads: rate)
+    monkeypatch.setattr(roofline, "bandwidth", lambda threads, size: rate)
+    assert ("measured too low: stop other" in ortlet("bench", MODEL, "-n", "1", "--profile").out) == is_explained
+
+
 def test_needs_a_run(ortlet):
     assert ortlet("bench", MODEL, "-n", "0").status == ortlet("bench", MODEL, "--seconds", "nan").status == 2
 

@@ -3,6 +3,7 @@
 import json
 
 from tests import corpus
+from tests.api.models import parse
 
 import ortlet_full
 
@@ -23,6 +24,16 @@ def test_report(ortlet, save):
         "Operators",
         "Mul 1",
     ]
+
+
+def test_a_long_formula_is_left_to_json(ortlet, save):
+    formula = "floor(height/8)*floor(width/8) + floor(height/16)*floor(width/16)"
+    source = parse("(float[N, M] x) => (float[N, M] y) { y = Relu(x) }")
+    source.graph.output[0].type.tensor_type.shape.dim[1].dim_param = formula
+    lines = ortlet.lines("inspect", save(source))
+    shown, explanation = lines[lines.index("Outputs") + 1 :][:2]
+    assert shown == "y tensor(float) [N, <formula>]" and "`ortlet run` shows its value" in explanation
+    assert json.loads(ortlet("inspect", "model.ort", "--json").out)["outputs"][0]["shape"] == ["N", formula]
 
 
 def test_counts_include_subgraphs(ortlet):

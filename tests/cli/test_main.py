@@ -63,7 +63,7 @@ def test_a_models_text_cannot_drive_the_terminal(ortlet, save, words):
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = model.producer_name = model.doc_string = text
     onnx.helper.set_model_props(model, {text: text})
     _, out, err = ortlet(*words, save(model))
-    assert r"\x1b]0;title\x07\x9b2J\r\n\u202e猫" in out
+    assert r"\x1b]0;title\x07\x9b2J\r\n\u202e猫" in (out or err)
     assert (out + err).replace("\n", "").isprintable()
 
 

@@ -65,6 +65,45 @@ def test_generated_shapes(ortlet, save, words, shape):
     assert f"b tensor(float) [{shape}] generated" in ortlet.lines("run", save(PAIR), *words)
 
 
+STRIDED = """(float[N, 1, H, W] x) => (float[N, 2, H, W] y) <float[4] twice = {1, 1, 2, 2}> {
+    small = MaxPool <kernel_shape = [1, 1], strides = [2, 2]> (x)
+    large = Resize(small, , twice)
+    y = Concat <axis = 1> (x, large)
+}"""
+
+
+@pytest.mark.parametrize("command", [["run"], ["bench", "-n", "1"]])
+@pytest.mark.parametrize(("words", "shape"), [([], "[1, 1, 32, 32]"), (["--dim", "H=6"], "[1, 1, 6, 32]")])
+def test_sizes_that_work_are_found(ortlet, save, command, words, shape):
+    lines = ortlet.lines(*command, save(STRIDED), *words)
+    assert lines[1] == f"x tensor(float) {shape} generated at sizes that work (see --shape)"
+
+
+@pytest.mark.parametrize("command", ["run", "bench"])
+def test_a_failure_on_generated_inputs_names_the_flags(ortlet, save, command):
+    status, out, err = ortlet(command, save(STRIDED), "--dim", "H=5")
+    assert status == 1 and "[1, 1, 5, 1]" in out and "Concat" in err
+    assert "'x' generated: give sizes with --dim or --shape, or values with --input" in err
+
+
+@pytest.mark.parametrize("words", [["-i", "[[[[1]]]]"], ["--fetch", "z"]])
+def test_other_failures_do_not_blame_generated_inputs(ortlet, save, words):
+    assert "--shape" not in ortlet.message("run", save(STRIDED), *words)
+
+
+@pytest.mark.parametrize("declared", ["float", "float16"])
+@pytest.mark.parametrize("values", [[[0.1, -2.0]], 0.1, []])
+def test_an_unnamed_array_of_doubles(ortlet, save, declared, values):
+    np.savez("x.npz", values)
+    Path("x.npz").rename("X.NPZ")
+    shape = str(list(np.shape(values))).replace("[]", "").replace("0", "N")
+    model = save(f"({declared}{shape} x) => ({declared}{shape} y) {{ y = Identity(x) }}")
+    assert ortlet.lines("run", model, "-i", "X.NPZ", "-o", "y.npy")[1].endswith("X.NPZ, converted from double")
+    np.testing.assert_array_equal(
+        np.load("y.npy"), np.array(values, "f4" if declared == "float" else "f2"), strict=True
+    )
+
+
 @pytest.mark.parametrize("shape", ["x=3,2", "3x2", "x=(3, 2)", "3X2"])
 def test_ways_to_write_a_shape(ortlet, save, shape):
     assert "y tensor(float) [3, 2]" in ortlet.lines("run", save(RELU), "--shape", shape)
@@ -87,7 +126,7 @@ def test_the_seed_decides_the_numbers(ortlet, save):
     ("words", "message"),
     [
         (["-i", "a=absent.npy"], "absent.npy: No such file"),
-        (["-i", "a=doubles.npy"], "doubles.npy holds double: save it after .astype(np.float32)"),
+        (["-i", "a=whole.npy"], "input 'a' is a tensor(float), but whole.npy holds int16"),
         (["-i", "a=[[1]]"], "input 'a' has shape [1, 1]"),
         (["-i", "a=[1,"], "not valid JSON"),
         (["-i", "a=[1]", "-i", "a=[2]"], "'a' is given twice"),
@@ -95,7 +134,8 @@ def test_the_seed_decides_the_numbers(ortlet, save):
         (["-i", "doubles.npy"], "put NAME= before doubles.npy"),
         (["-i", "others.npz"], "no input 'c'"),
         (["-i", "a=others.npz"], "others.npz has no array 'a'; it has 'c', 'd'"),
-        (["-i", "a=photo.jpg"], "photo.jpg is not a .npy or .npz file"),
+        (["-i", "a=photo.jpg"], "photo.jpg, for input 'a': it is not a NumPy, WAV, JSON, JPEG"),
+        (["-i", "a=cut.NPY"], "cut.NPY is not a .npy or .npz file"),
         (["--dim", "M=2"], "'M' is not among the dimensions to generate: 'N'"),
         (["-i", "a=[1]", "-i", "b=[1]", "--dim", "M=2"], "give a whole shape with --shape"),
         (["--shape", "c=2"], "'c' is not among the generated inputs: 'a', 'b'"),
@@ -107,6 +147,8 @@ def test_the_seed_decides_the_numbers(ortlet, save):
 )
 def test_mistakes(ortlet, save, words, message):
     np.save("doubles.npy", np.ones(1))
+    np.save("whole.npy", np.ones(1, "i2"))
+    Path("cut.NPY").write_bytes(b"\x93")
     np.savez("others.npz", c=1, d=2)
     Path("photo.jpg").write_bytes(b"\xff\xd8\xff")
     assert message in ortlet.message("run", save(PAIR), *words)

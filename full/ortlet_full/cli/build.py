@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortlet.errors import Fail, InvalidArgument
-from ortlet.toolkit import complain, format_bytes, say, say_table
+from ortlet.toolkit import are_inputs_given, complain, format_bytes, say, say_table
 from ortlet_full.cli.config import read_needs
 from ortlet_full.common.files import write_atomically
 from ortlet_full.reduce.catalog import require_known
@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
 def _check_options(args: argparse.Namespace, model_count: int, *, has_operators: bool) -> None:
     if args.paths and not has_operators:
         raise InvalidArgument("there are no operators to build: the config lists none")
-    if (args.input or args.dim or args.shape) and model_count != 1:
+    if are_inputs_given(args) and model_count != 1:
         raise InvalidArgument("--input, --dim and --shape need exactly one model")
     if args.arch and not args.platform:
         raise InvalidArgument("--arch needs --platform")

@@ -15,9 +15,10 @@ from rich.text import Text
 from ortlet.errors import Fail, InvalidArgument, NoSuchFile, OrtletError, Unsupported
 from ortlet.format.reader import is_ort, read_model
 from ortlet.format.source import open_model
-from ortlet.toolkit import complain, files_among, format_bytes, printable, say, say_table
+from ortlet.toolkit import are_inputs_given, complain, files_among, format_bytes, printable, say, say_table
 from ortlet_full.common.files import write_atomically
 from ortlet_full.converter.checking import Verdict, check
+from ortlet_full.converter.fusion_names import describe_fusions
 from ortlet_full.converter.originals import Originals, is_kept_original
 from ortlet_full.converter.pipeline import Conversion, require_distinct, run_conversion
 from ortlet_full.onnx_io.exporter import export_model
@@ -64,7 +65,7 @@ def _check_options(args: argparse.Namespace, styles: list[str]) -> None:
         raise InvalidArgument("--in-place writes nothing but the models: no config file, and no optimized ONNX")
     if (args.originals or args.discard_originals) and not args.in_place:
         raise InvalidArgument("--originals and --discard-originals go with --in-place; without it, the ONNX stays")
-    if args.no_check and (args.input or args.dim or args.shape):
+    if args.no_check and are_inputs_given(args):
         raise InvalidArgument("--input, --dim and --shape are for the check that --no-check leaves out; see --pin")
     if args.target_platform:
         complain("note: --target_platform changes nothing, since these files suit every processor")
@@ -140,11 +141,13 @@ def _convert_one(
 
 
 def _report(title: str, conversion: Conversion, size_before: int, style: str, verdict: Verdict) -> None:
+    first, *others = describe_fusions(conversion.fused) or ["nothing"]
     rows = [
         ("nodes", f"{conversion.nodes_before} -> {conversion.nodes_after}"),
         ("size", f"{format_bytes(size_before)} -> {format_bytes(len(conversion.data))}"),
         ("simplified", _tally(conversion.simplified)),
-        ("fused" if style == "fixed" else "saved fusions", _tally(conversion.fused)),
+        ("fused" if style == "fixed" else "saved fusions", first),
+        *(("", line) for line in others),
         ("check", verdict.summary),
     ]
     say_table(rows, title)

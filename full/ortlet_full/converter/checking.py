@@ -5,22 +5,19 @@ from __future__ import annotations
 import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ortlet import InferenceSession, OrtValue
 from ortlet.errors import Fail, OrtletError, Unsupported
-from ortlet.toolkit import Unlike, gather_inputs, paired_tensors
+from ortlet.toolkit import GUESSES, Unlike, are_inputs_given, paired_tensors, run_on_inputs
 from ortlet_full.common.arrays import Array, to_array
 from ortlet_full.converter.pipeline import convert_to_bytes
 from ortlet_full.schemas.signatures import RANDOM_OPS
 
 # As a share of an output's largest magnitude. Rounding stays far below it, and so do a few steps of an 8-bit output.
 _TOLERANCE = 0.05
-# Sizes to try for free dimensions, as (inner axes, last axis); the first axis is taken for a batch of one. Networks
-# accept only some: multiples of their stride, the height of a line of text, a window of audio.
-_GUESSES = ((32, 32), (48, 48), (1, 256), (1, 1), (224, 224))
 
 
 class Verdict(NamedTuple):
@@ -38,20 +35,16 @@ def check(source: Path, converted: bytes, pins: Mapping[str, Sequence[int]], arg
         return Verdict(args.no_check, f"could not be done, since {error}")
     if args.no_check:
         return Verdict(True, "it loads; its results were not compared")
-    are_given = bool(args.input or args.dim or args.shape)
-    feeds = gather_inputs(session, args, show=False) if are_given else None
     try:
         reference = InferenceSession(convert_to_bytes(source, level="disable", input_shapes=pins))
     except OrtletError as error:
         return Verdict(False, f"could not be done, since the unoptimized graph does not load ({error})")
     try:
-        feeds, expected = (
-            (feeds, reference.run_with_ort_values(None, feeds)) if feeds else run_on_guesses(reference, args)
-        )
+        feeds, expected = try_out(reference, args)
     except OrtletError as error:
-        if are_given:
+        if are_inputs_given(args):
             raise
-        return Verdict(False, f"could not be done on generated inputs ({error}); give some with --input")
+        return Verdict(False, f"could not be done on generated inputs ({error})")
     try:
         actual = session.run_with_ort_values(None, feeds)
     except OrtletError as error:
@@ -62,20 +55,10 @@ def check(source: Path, converted: bytes, pins: Mapping[str, Sequence[int]], arg
     return _compare(names, actual, expected, "given" if args.input else "generated")
 
 
-def run_on_guesses(session: InferenceSession, args: argparse.Namespace) -> tuple[dict[str, OrtValue], list[OrtValue]]:
-    def shape(declared: Sequence[Any], inner: int, last: int) -> tuple[int, ...]:
-        guess = [1, *[inner] * (len(declared) - 2), last]
-        return tuple(size if isinstance(size, int) else free for size, free in zip(declared, guess))
-
-    inputs = [entry for entry in session.get_inputs() if entry.shape and entry.name in session._inputs.required]
-    errors = []
-    for shapes in {tuple((entry.name, shape(entry.shape, *guess)) for entry in inputs): None for guess in _GUESSES}:
-        try:
-            feeds = gather_inputs(session, argparse.Namespace(**vars(args) | {"shape": shapes}), show=False)
-            return feeds, session.run_with_ort_values(None, feeds)
-        except OrtletError as error:
-            errors.append(error)
-    raise errors[0]
+def try_out(session: InferenceSession, args: argparse.Namespace) -> tuple[dict[str, OrtValue], list[OrtValue]]:
+    """Inputs that the model accepts, and its results. Sizes of 1 prove little, so unasked they are tried last."""
+    guesses = GUESSES if are_inputs_given(args) else (*GUESSES[1:], GUESSES[0])
+    return run_on_inputs(session, args, lambda feeds: session.run_with_ort_values(None, feeds), guesses=guesses)
 
 
 def is_random(session: InferenceSession) -> bool:

@@ -22,7 +22,7 @@ from ortlet import InferenceSession
 from ortlet.errors import Fail, InvalidArgument, OrtletError
 from ortlet.toolkit import add_input_options
 from ortlet_full.common.files import write_atomically
-from ortlet_full.converter.checking import run_on_guesses
+from ortlet_full.converter.checking import try_out
 from ortlet_full.converter.pipeline import convert_to_bytes, run_conversion
 from ortlet_full.onnx_io import Source, source_path
 from ortlet_full.onnx_io.source import load_proto
@@ -158,7 +158,7 @@ class _Job:
             return
         add_input_options(defaults := argparse.ArgumentParser())
         try:
-            feeds, _ = run_on_guesses(self.reference, defaults.parse_args([]))
+            feeds, _ = try_out(self.reference, defaults.parse_args([]))
         except OrtletError as error:
             self._measure_on([], f"nothing, since the model does not run on generated inputs ({error})")
         else:

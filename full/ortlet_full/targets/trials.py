@@ -17,8 +17,8 @@ import numpy as np
 
 import ortlet
 from ortlet.errors import OrtletError
-from ortlet.toolkit import Unlike, gather_inputs, say, say_table
-from ortlet_full.converter.checking import differences, is_random, run_on_guesses
+from ortlet.toolkit import Unlike, are_inputs_given, say, say_table
+from ortlet_full.converter.checking import differences, is_random, try_out
 from ortlet_full.targets.commands import run_quietly
 from ortlet_full.targets.pythons import THIS_PYTHON, OutOfReach, Python
 
@@ -52,14 +52,12 @@ def prepare(project: Path, models: Mapping[Path, bytes], args: argparse.Namespac
 def _prepare(saved: Path, model: Path, data: bytes, args: argparse.Namespace) -> Trial:
     saved.write_bytes(data)
     session = ortlet.InferenceSession(data)
-    if args.input or args.dim or args.shape:
-        feeds = gather_inputs(session, args, show=False)
-        results = session.run_with_ort_values(None, feeds)
-    else:
-        try:
-            feeds, results = run_on_guesses(session, args)
-        except OrtletError as error:
-            return Trial(model, [], f"loads, but was not run: give it inputs with --input ({error})")
+    try:
+        feeds, results = try_out(session, args)
+    except OrtletError as error:
+        if are_inputs_given(args):
+            raise
+        return Trial(model, [], f"loads, but was not run: give it inputs with --input ({error})")
     if not all(value.is_tensor() for value in feeds.values()):
         return Trial(model, [], "loads, but was not run: its inputs are not all tensors")
     saved.with_suffix(".in").write_bytes(pickle.dumps(feeds))

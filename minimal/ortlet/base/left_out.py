@@ -9,7 +9,8 @@ from ortlet.errors import Unsupported
 
 
 def left_out(feature: str) -> Unsupported:
-    unasked = ", and add `--with generate`" if feature in ("chat", "generate") else ""
+    wanted = {"chat": "generate", "generate": "generate", "media": "media"}.get(feature)
+    unasked = f", and add `--with {wanted}`" if wanted else ""
     return Unsupported(
         f"ortlet {VERSION} is a reduced build, made without {feature!r}. "
         f"For a wheel with it, change what `ortlet build --without` or ORTLET_WITHOUT names{unasked}"

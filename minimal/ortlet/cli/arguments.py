@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
+from ortlet.api.feeds import Inputs, list_names
 from ortlet.api.options import SessionOptions
 from ortlet.api.session import InferenceSession
+from ortlet.errors import InvalidArgument
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -31,6 +33,12 @@ def files_among(paths: Iterable[Path], *suffixes: str) -> list[Path]:
     """Suffixes match in any letter case. What macOS leaves beside a file on other disks, as ._model.onnx, does not."""
     named = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("._"))
     return sorted(path for path in named if not path.is_dir())
+
+
+def only_input(inputs: Inputs, what: object) -> str:
+    if len(inputs.required) != 1:
+        raise InvalidArgument(f"put NAME= before {what} to say which input it is for: {list_names(inputs.required)}")
+    return inputs.required[0]
 
 
 def add_session_options(parser: argparse.ArgumentParser) -> None:

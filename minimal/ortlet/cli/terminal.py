@@ -51,6 +51,10 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds * 1e3:.{1 if seconds >= 0.1 else 3}f} ms"
 
 
+def format_item(item: object) -> str:
+    return f"{item:.6g}" if isinstance(item, float) else shorten(repr(item), 40)
+
+
 def shorten_path(name: str, limit: int) -> str:
     """Exporters name nodes by their path in the network, whose end tells them apart."""
     return name if len(name) <= limit else f"...{name[3 - limit :]}"

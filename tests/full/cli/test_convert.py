@@ -34,7 +34,7 @@ def names(folder):
 def test_one_model(folder, capsys):
     assert convert("in/m.onnx") == 0
     report = capsys.readouterr().out
-    assert "ConvAct x2" in report and "largest difference" in report
+    assert "Conv with its activation x2 (ConvActivationFusion)" in report and "largest difference" in report
     assert names(folder) == ["deep/N.ONNX", "m.onnx", "m.ort", "m.required_operators.config"]
     assert "com.microsoft;1;FusedConv" in (folder / "m.required_operators.config").read_text()
     CASE.check(InferenceSession(folder / "m.ort").run(CASE.output_names, CASE.inputs))

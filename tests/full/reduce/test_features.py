@@ -39,6 +39,7 @@ USES = {
         options.add_initializer("absent", ortlet.OrtValue.ortvalue_from_shape_and_type([1], 1))
         ortlet.InferenceSession(model, options)
     """,
+    "media": ["-m", "ortlet", "run", MODEL, "-i", "inputs.json"],
     "io-binding": "ortlet.InferenceSession(model).io_binding().clear_binding_inputs()",
     "profiling": "options.enable_profiling = True; ortlet.InferenceSession(model, options).end_profiling()",
     "providers": """
@@ -75,10 +76,11 @@ def test_every_feature_is_tried():
 
 
 @pytest.mark.parametrize("feature", USES)
-def test_a_feature_works_unless_it_is_left_out_and_then_says_so(reduced, feature):
+def test_a_feature_works_unless_it_is_left_out_and_then_says_so(reduced, feature, tmp_path):
+    (tmp_path / "inputs.json").write_text("{}")
     done = reduced("", USES[feature])
     assert done.returncode == 0, done.stderr
-    done = reduced(EVERYTHING, USES[feature])
+    done = reduced(feature if feature == "media" else EVERYTHING, USES[feature])  # which needs a command
     assert done.returncode == 1 and f"reduced build, made without {feature!r}" in done.stderr
     assert "ORTLET_WITHOUT" in done.stderr and ("Traceback" in done.stderr) == isinstance(USES[feature], str)
 
@@ -90,6 +92,7 @@ def test_a_wheel_for_some_models_generates_only_on_request(tmp_path, comment, is
     python = (tmp_path / "tree" / PACKAGE / "__init__.py").read_text()
     names = ["ortlet.generate.generator", "ortlet.lowering.tokens", "ortlet.cli.chat"]
     assert [name in python for name in names] == [is_kept] * 3
+    assert "ortlet.cli.media.pictures" not in python
     assert "ortlet.ops.search" not in python and "def add_coroutine" not in python
 
 

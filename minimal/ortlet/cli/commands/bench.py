@@ -9,14 +9,14 @@ import sys
 from collections.abc import Callable
 from math import ceil
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import TYPE_CHECKING, Any
 
 from ortlet.api.environment import cpu_info
 from ortlet.api.options import SessionOptions
 from ortlet.api.value import OrtValue
 from ortlet.cli.arguments import MODEL_HELP, add_session_options, amount, count, open_session
-from ortlet.cli.inputs import add_input_options, gather_inputs
+from ortlet.cli.inputs import add_input_options, run_on_inputs
 from ortlet.cli.terminal import format_bytes, format_seconds, say, say_table
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _MIN_RUNS = 10
 _PROFILED_RUNS = 25
+_CLOCK_TICK = 0.016  # by which a thread's clock may lag, on Windows
+_BUSY = 0.1  # a share of waiting that is worth a warning
 _MAX_RUNS = 100_000  # so that the list of times stays out of the peak memory
 
 
@@ -59,17 +61,19 @@ def _bench(args: argparse.Namespace) -> None:
     start = perf_counter()
     session = open_session(args.model, args)
     load_time = perf_counter() - start
-    feeds = gather_inputs(session, args, show=not args.json)
 
-    def call() -> float:
+    def call(feeds: dict[str, OrtValue]) -> float:
         start = perf_counter()
         session.run_with_ort_values(None, feeds)
         return perf_counter() - start
 
-    first_time = call()
+    feeds, first_time = run_on_inputs(session, args, call, show=not args.json)
     for _ in range(args.warmup):
-        call()
-    times = sorted([call() for _ in range(args.runs)] if args.runs else _repeat(call, args.seconds))
+        call(feeds)
+    start = thread_time()
+    times = sorted([call(feeds) for _ in range(args.runs)] if args.runs else _repeat(lambda: call(feeds), args.seconds))
+    # The calling thread never sleeps during a run, so what is missing from its own clock went to other programs.
+    waiting = max(0, 1 - (thread_time() - start + _CLOCK_TICK) / sum(times))
     figures = {
         "isa": cpu_info()["isa"],
         "threads": args.threads or cpu_info()["threads"],
@@ -80,6 +84,7 @@ def _bench(args: argparse.Namespace) -> None:
         **{f"p{rank}": times[ceil(len(times) * rank / 100) - 1] for rank in (50, 90, 99)},
         "max": times[-1],
         "mean": sum(times) / len(times),
+        "waiting": waiting,
         "peak_memory": _peak_memory(),
         **session.stats()._asdict(),
     }
@@ -135,11 +140,13 @@ def _summary(figures: dict[str, Any]) -> list[tuple[str, str]]:
     spread = ", ".join(f"{key} {format_seconds(figures[key])}" for key in ("p50", "p90", "p99"))
     extremes = ", ".join(f"{key} {format_seconds(figures[key])}" for key in ("min", "mean", "max"))
     replay = f"{figures['replayed']} optimizations replayed, {figures['initializers_removed']} initializers removed"
+    busy = f"the runs waited {figures['waiting']:.0%} of the time for a core: stop other programs, or lower --threads"
     return [
         ("kernels", f"{figures['isa']}, {figures['threads']} thread{'' if figures['threads'] == 1 else 's'}"),
         ("load", f"{format_seconds(figures['load'])} ({replay})"),
         ("first run", f"{format_seconds(figures['first_run'])} (plans, and packs the weights)"),
         (f"{figures['runs']} runs", spread),
         ("", extremes),
+        *[("warning", busy)] * (figures["waiting"] > _BUSY),
         ("peak memory", f"{format_bytes(figures['peak_memory'])} (arena {format_bytes(figures['arena_bytes'])})"),
     ]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ortlet.api.loading import load_weights, open_source, read_stored
 from ortlet.api.options import VERIFY_WEIGHTS, SessionOptions
 from ortlet.cli.arguments import MODEL_HELP
-from ortlet.cli.terminal import format_bytes, format_shape, say_table, shorten
+from ortlet.cli.terminal import format_bytes, format_shape, say, say_table, shorten
 from ortlet.errors import Unsupported
 from ortlet.format.checksum import read_header
 from ortlet.format.reader import is_ort
@@ -22,6 +22,9 @@ from ortlet.plan.registry import require_supported
 
 if TYPE_CHECKING:
     from ortlet.cli.arguments import Commands
+
+_FORMULA = "<formula>"
+_LONGEST_FORMULA = 30
 
 
 def add_command(commands: Commands) -> None:
@@ -100,13 +103,19 @@ def _show(facts: dict[str, Any]) -> None:
     }
     say_table([row for row in overview.items() if row[1]], "Model")
     for key in ("inputs", "overridable_initializers", "outputs"):
-        rows = [
-            (value["name"], value["type"], "" if value["shape"] is None else format_shape(value["shape"]))
-            for value in facts[key]
-        ]
+        rows = [(value["name"], value["type"], _brief(value["shape"])) for value in facts[key]]
         say_table(rows, _title(key))
+        if any(_FORMULA in shape for *_, shape in rows):
+            say(f"  {_FORMULA} depends on the inputs: `ortlet run` shows its value, and --json its text")
     for key in ("operators", "saved_optimizations", "metadata"):
         say_table([(name, shorten(str(entry))) for name, entry in facts[key].items()], _title(key))
+
+
+def _brief(shape: list[Any] | None) -> str:
+    """Exporters spell out how a size follows from the inputs', in up to hundreds of characters."""
+    if shape is None:
+        return ""
+    return format_shape(_FORMULA if len(str(size)) > _LONGEST_FORMULA and "(" in size else size for size in shape)
 
 
 def _title(key: str) -> str:

@@ -50,6 +50,8 @@ class Profile(NamedTuple):
         share, peak = roofline_share(self.steps), f"the float32 peak is {self.peak_flops / 1e9:.1f} GFLOPS"
         if share is None:
             return f"no step has a roof; {peak}"
+        if any(step.seconds and (step.roof_seconds or 0) > step.seconds for step in self.steps):
+            peak += ". Above 100%, a limit was measured too low: stop other programs"
         covered = sum(step.seconds for step in self.steps if step.roof_seconds is not None) / self.seconds
         return f"{share:.0%} in the steps that have a roof, which take {covered:.0%} of a call; {peak}"
 
