@@ -2,16 +2,20 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 
 import pytest
 from tests.docs.examples import PAGES, ROOT, blocks, is_example
+from tests.prerequisites import downloading
 
 import ortlet_full
 
 DIGITS = ROOT / "examples" / "demo" / "digits.onnx"
+PHOTO_EXAMPLE = "examples/photo/fetch.py"
 REPOSITORY_PATH = r"(?:cython_kernels|docs|examples|full|minimal|tests|tools|\.ci|\.github)/[\w./-]*"
 
 
@@ -36,6 +40,9 @@ def run_examples(page, folder):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(map(is_example, blocks(page)))], ids=lambda p: p.stem)
 def test_the_examples_run_as_shown(page, workstation):
+    if PHOTO_EXAMPLE in page.read_text():
+        with chdir(workstation), downloading():
+            runpy.run_path(str(ROOT / PHOTO_EXAMPLE))
     done = run_examples(page, workstation)
     assert done.returncode == 0, done.stderr
 
