@@ -13,7 +13,7 @@ static inline struct TYPED(neighbours) TYPED(neighbours_of)(REAL place, ptrdiff_
   return (struct TYPED(neighbours)){{first, first + (first < extent - 1)}, {(1 - past) * is_inside, past * is_inside}};
 }
 
-static inline REAL TYPED(larger)(REAL a, REAL b) { return (b > a) | (b != b) ? b : a; }
+static inline REAL TYPED(larger)(REAL a, REAL b) { return ((b > a) | (b != b)) ? b : a; }
 
 static inline void TYPED(add_sample)(const struct ortlet_alignment *job, const REAL *image,
                                      struct TYPED(neighbours) down, struct TYPED(neighbours) across, REAL *y) {

@@ -30,7 +30,7 @@ def interleaved_pool(op, x, **attributes):
 
 
 @quick
-@given(windows(), st.integers(1, 2), st.sampled_from([1, 2, 3, 9, 16]), st.integers(1, 3))
+@given(windows(), st.integers(1, 2), st.sampled_from([1, 2, 3, 9, 16]), st.integers(1, 5))
 def test_thin_groups(window, batch, channels, multiplier):
     image, attributes = window
     w = (channels * multiplier, 1, *attributes["kernel_shape"])

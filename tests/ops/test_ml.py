@@ -223,3 +223,19 @@ def test_all_nans_are_one_key_and_so_are_both_zeros():
     attributes = {"keys_floats": [np.nan, -0.0, np.inf, -1.5], "values_int64s": [1, 2, 3, 4]}
     (y,) = harness.run("LabelEncoder", [x], domain="ai.onnx.ml", **attributes)
     assert y.tolist() == [1, 1, 2, 2, 3, -1, 4, -1]
+
+
+def test_probabilities_of_many_rows_and_classes_on_any_number_of_threads():
+    attributes = {
+        "classlabels_ints": range(6),
+        "vectors_per_class": [2] * 6,
+        "support_vectors": floats(12 * 4).tolist(),
+        "coefficients": floats(5 * 12).tolist(),
+        **{name: floats(15, seed=seed).tolist() for seed, name in enumerate(["rho", "prob_a", "prob_b"])},
+        "kernel_type": "RBF",
+        "kernel_params": [0.2, 0.0, 3.0],
+    }
+    model, feeds = harness.make_model("SVMClassifier", [floats(301, 4)], outputs=2, domain="ai.onnx.ml", **attributes)
+    loaded = check_model(model, feeds)
+    assert "Coupling" in loaded.steps(feeds)
+    assert_same(Loaded(model, threads=3).run(feeds), loaded.run(feeds), 0, 0)

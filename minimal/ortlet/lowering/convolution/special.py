@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ortlet._core import GemmStep, Tensor, VolumeStep
+from ortlet._core import CopyStep, GemmStep, Tensor, VolumeStep
 from ortlet.base.dtype import FLOAT
 from ortlet.lowering.axes import channels_first, channels_last
 from ortlet.lowering.convolution.depthwise import convolve_depthwise
@@ -38,14 +38,13 @@ def convolve_specially(plan: Plan, x: Tensor, w: Tensor, window: Sequence[Window
 def _thin_groups(plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis]) -> Tensor | None:
     """Each channel is a group, and gives a few."""
     outputs, channels = w.shape[0], x.shape[-1]
-    if channels == 1 and outputs > 2 and window[-1].outputs < 32 * outputs:
+    if channels == 1 and outputs > 2 and window[-1].outputs < 20 * outputs:
         return None  # a GEMM reads each patch once for all the filters, and has nothing to set up for each row
     if outputs < FEW_CHANNELS and fits_planes(channels_first(x), window):
         return channels_last(slide_over_planes(plan, "weighted", channels_first(x), window, w))
     if len(window) > 3 or channels == 1:
         return None
-    repeated = x.reshape(*x.shape, 1).broadcast_to((*x.shape, outputs // channels))
-    x = plan.contiguous(repeated if outputs > channels else x).reshape(*x.shape[:-1], outputs)
+    x = _repeat_channels(plan, plan.contiguous(x), outputs // channels)
     y = plan.empty(FLOAT, (x.shape[0], *[along.outputs for along in window], outputs))
     if len(window) < 3:
         convolve_depthwise(plan, x, w, y, window)
@@ -57,6 +56,17 @@ def _thin_groups(plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis])
         taps = plan.prepack(pack, (w.select(1, 0).move_axis(0, -1),), 2, vector_shape()[0])
         plan.add(VolumeStep(x, y, window[0][:4], window[1][:4], window[2][:4], taps))
     return y
+
+
+def _repeat_channels(plan: Plan, x: Tensor, times: int) -> Tensor:
+    if times == 1:
+        return x
+    y = plan.empty(FLOAT, (*x.shape, times))
+    if times < 4:  # one copy's inner loop would be so short that several long ones are quicker
+        plan.add(*[CopyStep(x, y.select(-1, time)) for time in range(times)])
+    else:
+        plan.add(CopyStep(x.reshape(*x.shape, 1).broadcast_to(y.shape), y))
+    return y.reshape(*x.shape[:-1], x.shape[-1] * times)
 
 
 class _Reach(NamedTuple):
