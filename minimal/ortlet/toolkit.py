@@ -3,6 +3,7 @@
 from ortlet.cli.arguments import Commands, files_among
 from ortlet.cli.comparison import Unlike, paired_tensors
 from ortlet.cli.inputs import GUESSES, INPUT_PREFIX, add_input_options, are_inputs_given, named_shape, run_on_inputs
+from ortlet.cli.media.pictures import SCALINGS, add_picture_options, read_picture
 from ortlet.cli.terminal import complain, format_bytes, format_seconds, printable, say, say_table
 from ortlet.compat import ONNXRUNTIME_VERSION
 from ortlet.interop.arrays import describe
@@ -15,9 +16,11 @@ __all__ = [
     "GUESSES",
     "INPUT_PREFIX",
     "ONNXRUNTIME_VERSION",
+    "SCALINGS",
     "Commands",
     "Unlike",
     "add_input_options",
+    "add_picture_options",
     "are_inputs_given",
     "complain",
     "describe",
@@ -33,6 +36,7 @@ __all__ = [
     "parameters_of",
     "printable",
     "qualified_name",
+    "read_picture",
     "require_supported",
     "run_on_inputs",
     "say",

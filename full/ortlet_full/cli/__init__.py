@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ortlet.errors import InvalidArgument
-from ortlet.toolkit import add_input_options, named_shape
+from ortlet.toolkit import add_input_options, add_picture_options, named_shape
 from ortlet_full.cli import shim
 from ortlet_full.converter.choices import LEVELS, STYLES
 from ortlet_full.quantizer.choices import PRECISIONS
@@ -116,7 +116,7 @@ def _add_quantize(commands: Commands) -> None:
         action="extend",
         nargs="+",
         metavar="SAMPLES",
-        help=".npz files of real inputs, or folders of them. They make int8 static, and measure the error",
+        help=".npz files of real inputs, pictures, or folders of them. They make int8 static, and measure the error",
     )
     parser.add_argument("--dynamic", action="store_true", help="keep int8 dynamic, so that the samples only measure")
     parser.add_argument(
@@ -125,6 +125,9 @@ def _add_quantize(commands: Commands) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="ONNX if it ends in .onnx (default: MODEL.int8.ort and so on)"
     )
+    pictures = parser.add_argument_group("pictures")
+    add_picture_options(pictures)
+    pictures.add_argument("--shape", type=_shape, metavar="1,3,N,N", help="their shape, if the model leaves it free")
     parser.set_defaults(handler=partial(_run, "quantize"))
 
 
@@ -180,6 +183,13 @@ def _pin(text: str) -> tuple[str, tuple[int, ...]]:
     if not name:
         raise argparse.ArgumentTypeError(f"put the input's name before the shape, as in NAME={text}")
     return name, shape
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    name, shape = named_shape(text)
+    if name:
+        raise argparse.ArgumentTypeError("pictures are for a model's only input, so leave its name out")
+    return shape
 
 
 def _spellings(name: str) -> tuple[str, str]:

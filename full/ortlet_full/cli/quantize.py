@@ -13,7 +13,7 @@ _LAYERS_LISTED = 5
 
 def run(args: argparse.Namespace) -> None:
     output = args.output or args.model.parent / f"{args.model.stem}.{args.to}.ort"
-    options = {"calibrate": args.calibrate, "dynamic": args.dynamic, "max_error": args.max_error}
+    options = {name: getattr(args, name) for name in ("calibrate", "normalize", "shape", "dynamic", "max_error")}
     print_report(f"{args.model} -> {output}", quantize(args.model, output, args.to, **options))
 
 
@@ -25,6 +25,8 @@ def print_report(title: str, report: Report) -> None:
     if before is not None and after is not None:
         rows += [("time", f"{format_seconds(before)} -> {format_seconds(after)}"), ("error", f"{report.error:.3g}")]
     rows.append(("measured on", report.measured_on))
+    if report.pictures:
+        rows.append(("last picture", report.pictures))
     if in_float:
         rows.append(("left in float", f"{in_float} of {len(report.losses)} layers"))
     say_table(rows, title)

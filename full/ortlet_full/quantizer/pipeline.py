@@ -7,7 +7,7 @@ import os
 import sys
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from math import inf
 from pathlib import Path
@@ -31,6 +31,7 @@ from ortlet_full.quantizer.calibration import find_grids
 from ortlet_full.quantizer.choices import PRECISIONS
 from ortlet_full.quantizer.draft import Draft, prepare
 from ortlet_full.quantizer.measuring import best_seconds, error_of
+from ortlet_full.quantizer.pictures import Pictures
 from ortlet_full.quantizer.report import Loss, Report
 from ortlet_full.quantizer.samples import HOLD_OUT_EVERY, Reserve, Sample, Samples, listed, read_samples
 from ortlet_full.quantizer.schemes import DynamicInt8, Float16, Int4, Scheme
@@ -47,6 +48,8 @@ def quantize(
     to: str = "int8",
     *,
     calibrate: Samples | None = None,
+    normalize: str | None = None,
+    shape: Sequence[int] | None = None,
     dynamic: bool = False,
     max_error: float | None = None,
     progress: bool = True,
@@ -57,15 +60,18 @@ def quantize(
         source: The model's path, its bytes or a `ModelProto`. A model with external data needs its path.
         destination: The file to write: ONNX if its name ends in `.onnx`, and otherwise ORT format.
         to: `"int8"`, `"int4"` or `"float16"`.
-        calibrate: Samples of real inputs: a `.npz` file, a folder of them, or any iterable of such paths or of feeds.
-            They make int8 static, and the error is measured on them.
+        calibrate: Samples of real inputs: a `.npz` file, a picture, a folder of them, or any iterable of such paths or
+            of feeds. They make int8 static, and the error is measured on them.
+        normalize: For pictures: `"unit"` (0 to 1, the default), `"imagenet"`, `"signed"` or `"none"`.
+        shape: For pictures: the input's shape, if the model leaves it free.
         dynamic: Keeps int8 dynamic, so that the samples only measure.
         max_error: Leaves the layers that lose most in float, until the error is at most this. It needs samples.
         progress: Shows progress bars, if standard error is a terminal.
 
     Returns:
         A named tuple of `scheme`, `bytes_before`, `bytes_after`, `measured_on`, `error`, `seconds_before`,
-            `seconds_after` and `losses`. Each loss has `layer`, `error` and `is_left_in_float`, and the worst is first.
+            `seconds_after`, `losses` and `pictures`. Each loss has `layer`, `error` and `is_left_in_float`, and the
+            worst is first.
 
     Raises:
         OrtletError: The model has no float weights, or does not run on a sample. Nothing is written then.
@@ -74,18 +80,20 @@ def quantize(
     _check_options(source, destination, to, calibrate is not None, dynamic, max_error)
     entries = None if calibrate is None else listed(calibrate)
     job = _Job(source, progress)
-    samples = None if entries is None else read_samples(job.tracked(entries, "Samples"))
+    pictures = Pictures(job.inputs, normalize, shape)
+    samples = None if entries is None else read_samples(job.tracked(entries, "Samples"), pictures)
     if to == "int8" and samples is not None and not dynamic:
         job.calibrate(samples)
     else:
         job.scheme = Int4(job.layers) if to == "int4" else Float16() if to == "float16" else DynamicInt8()
         job.choose_trials(samples)
+    pictures.check_options_were_used()
 
     ranking = job.rank_layers()
     in_float = [] if max_error is None else job.fewest_in_float(list(ranking), max_error)
     result = job.attempt(in_float)
     data = result.proto.SerializeToString() if destination.suffix.lower() == ".onnx" else result.converted
-    report = Report(job.scheme.description, job.source_bytes, len(data), job.measured_on)
+    report = Report(job.scheme.description, job.source_bytes, len(data), job.measured_on, pictures=pictures.preparation)
     if job.trials:
         before, after = best_seconds([job.reference, result.session], job.trials[0])
         names = {layer.key: layer.node.name or layer.key for layer in job.layers}
@@ -126,7 +134,8 @@ class _Job:
     def __init__(self, source: Source, shows_progress: bool) -> None:
         self._shows_progress = shows_progress and sys.stderr.isatty()
         self._prepared = prepare(source)
-        self.layers = Draft(self._prepared).layers
+        draft = Draft(self._prepared)
+        self.inputs, self.layers = draft.graph.inputs, draft.layers
         if not self.layers:
             raise InvalidArgument(
                 "the model has no constant float weights in a convolution, product, embedding or recurrent layer: "

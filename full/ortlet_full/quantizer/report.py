@@ -20,3 +20,4 @@ class Report(NamedTuple):
     seconds_before: float | None = None
     seconds_after: float | None = None
     losses: tuple[Loss, ...] = ()  # the worst first
+    pictures: str = ""  # what was done to the last picture among the samples

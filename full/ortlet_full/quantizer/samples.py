@@ -15,6 +15,7 @@ from numpy.lib.npyio import NpzFile
 from ortlet import InferenceSession
 from ortlet.errors import InvalidArgument, NoSuchFile, OrtletError
 from ortlet.toolkit import INPUT_PREFIX, files_among
+from ortlet_full.quantizer.pictures import SUFFIXES, Pictures
 
 Feeds: TypeAlias = Mapping[str, Any]
 Samples: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Feeds]
@@ -46,11 +47,13 @@ def listed(samples: Samples) -> Iterable[Any]:
     return list(_with_folders_opened(samples)) if isinstance(samples, list | tuple) else samples
 
 
-def read_samples(entries: Iterable[Any]) -> Iterator[Sample]:
+def read_samples(entries: Iterable[Any], pictures: Pictures) -> Iterator[Sample]:
     number = 0
     for number, entry in enumerate(_with_folders_opened(entries), 1):
         if isinstance(entry, Path):
-            yield Sample(repr(str(entry)), _read_file(entry))
+            yield Sample(
+                repr(str(entry)), pictures.read(entry) if entry.suffix.lower() in SUFFIXES else _read_file(entry)
+            )
         elif isinstance(entry, Mapping):
             yield Sample(f"sample {number}", entry)
         else:
@@ -65,10 +68,12 @@ def _with_folders_opened(entries: Iterable[Any]) -> Iterator[Any]:
             yield entry
         elif (path := Path(entry)).is_file():
             yield path
-        elif files := files_among(path.rglob("*"), ".npz"):
+        elif files := files_among(path.rglob("*"), ".npz", *SUFFIXES):
             yield from files
         else:
-            raise NoSuchFile(f"there is no {'.npz file in' if path.is_dir() else 'file or folder'} {str(path)!r}")
+            raise NoSuchFile(
+                f"there is no {'.npz file or picture in' if path.is_dir() else 'file or folder'} {str(path)!r}"
+            )
 
 
 def _read_file(path: Path) -> Feeds:

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from tests.full.quantizer.test_pipeline import samples, with_a_fragile_layer
+from PIL import Image
+from tests.full.models import model
+from tests.full.quantizer.test_pipeline import CNN, CNN_WEIGHTS, samples, with_a_fragile_layer
 
 from ortlet_full.cli.quantize import print_report
 from ortlet_full.quantizer.report import Report
@@ -26,6 +28,21 @@ def test_the_report(ortlet, files):
     assert lines[5:7] == ["measured on 2 of 10 samples, held out from calibration", "left in float 1 of 3 layers"]
     assert lines[8].startswith("b 0.") and lines[8].endswith("left in float")
     assert ortlet("run", "model.int8.ort").status == 0
+
+
+def test_pictures_calibrate_as_their_pixels_do(ortlet):
+    onnx.save(model(CNN.replace("1,3,8,8", "1,3,H,W"), **CNN_WEIGHTS), "model.onnx")
+    Path("photos").mkdir(), Path("arrays").mkdir()
+    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (5, 8, 8, 3), np.uint8)):
+        Image.fromarray(pixels).save(f"photos/{number}.PNG")
+        np.savez(f"arrays/{number}.npz", x=np.float32(pixels.transpose(2, 0, 1)[None]))
+    command = "quantize", "model.onnx", "--to", "int8", "--calibrate"
+    lines = ortlet.lines(*command, "photos", "--normalize", "none", "--shape", "1,3,8,8", "-o", "photos.ort")
+    assert "last picture 8x8 PNG, RGB as NCHW, left at 0..255" in lines
+    ortlet.lines(*command, "arrays", "-o", "arrays.ort")
+    assert Path("photos.ort").read_bytes() == Path("arrays.ort").read_bytes()
+    Path("photos/5.jpg").write_text("text")
+    assert "5.jpg' cannot be a sample: it is not a" in ortlet.message(*command, "photos")
 
 
 def test_samples_may_only_measure(ortlet, files):

@@ -5,7 +5,12 @@ import pytest
 
 from ortlet.errors import OrtletError
 from ortlet_full.quantizer.measuring import error_of
+from ortlet_full.quantizer.pictures import Pictures
 from ortlet_full.quantizer.samples import Reserve, Sample, listed, read_samples
+
+
+def read(samples):
+    return read_samples(listed(samples), Pictures([], None, None))
 
 
 @pytest.mark.parametrize("count", [4, 5, 84, 85, 1000])
@@ -31,7 +36,7 @@ def test_samples_are_streamed():
             references.append(weakref.ref(x := np.zeros(1)))
             yield {"x": x}
 
-    assert sum(1 for _ in Reserve(5).sift(read_samples(listed(feeds())))) == 40
+    assert sum(1 for _ in Reserve(5).sift(read(feeds()))) == 40
 
 
 def test_folders_hold_plain_files_and_test_cases(tmp_path):
@@ -41,23 +46,25 @@ def test_folders_hold_plain_files_and_test_cases(tmp_path):
     (tmp_path / "inner" / "b.npz").rename(tmp_path / "inner" / "b.NPZ")
     (tmp_path / "._a.npz").write_bytes(b"\0")
     (tmp_path / "notes.txt").write_text("")
-    assert [sample.feeds for sample in read_samples(listed(tmp_path))] == [{"x": 1}, {"x": 2}]
+    assert [sample.feeds for sample in read(tmp_path)] == [{"x": 1}, {"x": 2}]
 
 
 def test_bad_samples_are_named(tmp_path):
     (tmp_path / "empty").mkdir()
+    (tmp_path / "a.png").touch()
     (tmp_path / "text.npz").write_text("text")
     np.savez(tmp_path / "pickle.npz", x=np.array([{}]))
     for samples, message in [
-        (tmp_path / "empty", r"there is no \.npz file .*empty"),
+        (tmp_path / "empty", r"there is no \.npz file or picture in .*empty"),
         (tmp_path / "absent", r"there is no file or folder .*absent"),
         (tmp_path / "text.npz", r"text\.npz' cannot be read as a \.npz file"),
         (tmp_path / "pickle.npz", r"pickle\.npz' cannot be read as a \.npz file"),
         ([{}, np.zeros(1)], "sample 2 should be a dict of inputs or a path, not ndarray"),
+        (tmp_path / "a.png", r"a\.png' cannot be a sample: a picture needs a model with one input"),
         (iter(()), "there are no samples"),
     ]:
         with pytest.raises(OrtletError, match=message):
-            list(read_samples(listed(samples)))
+            list(read(samples))
 
 
 @pytest.mark.parametrize(

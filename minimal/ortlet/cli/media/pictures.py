@@ -31,7 +31,7 @@ class _Scaling(NamedTuple):
     deviations: tuple[float, ...]
 
 
-_SCALINGS = {
+SCALINGS = {
     "unit": _Scaling("scaled to 0..1", (0, 0, 0), (1, 1, 1)),
     "imagenet": _Scaling("normalized for ImageNet", (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
     "signed": _Scaling("scaled to -1..1", (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
@@ -41,12 +41,12 @@ _SCALINGS = {
 
 def add_picture_options(group: argparse._ArgumentGroup) -> None:
     meaning = "a picture's values: 0..1 (the default), by ImageNet's means and deviations, -1..1, or 0..255"
-    group.add_argument("--normalize", type=str.lower, choices=list(_SCALINGS), help=meaning)
+    group.add_argument("--normalize", type=str.lower, choices=list(SCALINGS), help=meaning)
 
 
 def check_picture_options(args: argparse.Namespace, origins: list[str]) -> None:
     """The origins say what was done to each input."""
-    if args.normalize and not any(_SCALINGS[args.normalize].description in origin for origin in origins):
+    if args.normalize and not any(SCALINGS[args.normalize].description in origin for origin in origins):
         raise InvalidArgument("--normalize needs a picture from --input, for an input that takes floats")
 
 
@@ -138,7 +138,7 @@ def _scale(planes: list[Image], dtype: DType, choice: str | None, steps: list[st
         return [_affine(plane, 1, -128) for plane in planes]
     if dtype.kind != "f":
         return planes
-    description, means, deviations = _SCALINGS[choice or "unit"]
+    description, means, deviations = SCALINGS[choice or "unit"]
     if len(planes) != len(means):
         if len(set(means)) > 1:
             raise InvalidArgument(f"--normalize {choice} is for 3 channels, and the input has {len(planes)}")
