@@ -59,6 +59,11 @@ def test_a_detector_shows_each_class_once_and_no_box(ortlet, model):
     assert lines[-2:] == ["index 37 0.75 cat", "index 28 0.25 person"]
 
 
+def test_a_detector_with_few_boxes(ortlet, model):
+    detector = model("[1, 5, 1]", names="{0: 'cat'}", task="detect")
+    assert ortlet.lines("run", detector, "-i", "[[[9], [9], [9], [9], [0.5]]]", "--top", "1")[-1] == "index 4 0.5 cat"
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

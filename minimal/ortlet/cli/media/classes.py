@@ -54,7 +54,7 @@ def _rank(tensor: Tensor, labels: list[str], top: int, is_classifier: bool) -> _
     places = [place for place, item in enumerate(items) if item == item]
     if axes and is_classifier:
         stride, names = prod(shape[axes[-1] + 1 :]), labels
-    elif len(shape) == 3 and shape[1] == _BOX + len(labels) < shape[2]:
+    elif len(shape) == 3 and shape[1] == _BOX + len(labels) and (shape[1] < shape[2] or not is_classifier):
         # Neighbouring columns see the same object, so each class is shown once, at its best.
         stride, names = shape[2], [""] * _BOX + labels
         by_score = sorted(places, key=items.__getitem__)
