@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import ast
 import copy
+import re
 from functools import cache
 from typing import NamedTuple
+
+# A string, which stays as it is, or a space beside a comma, a colon or an operator.
+_SPARE_SPACE = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(?<=[-+*/%|&<>=,:]) | (?=[-+*/%|&<>=!])""")
 
 
 class Excerpt(NamedTuple):
@@ -22,7 +26,7 @@ def compact_text(excerpt: Excerpt, depth: int = 0) -> str:
     hidden = _HideFormatStrings(excerpt.source)
     module = hidden.visit(ast.Module(_join_imports(copy.deepcopy(list(excerpt.statements))), []))
     lines = [(len(line) - len(line.lstrip()), line.lstrip()) for line in ast.unparse(module).split("\n") if line]
-    text = "".join("\t" * (depth + spaces // 4) + f"{line}\n" for spaces, line in lines)
+    text = "".join("\t" * (depth + spaces // 4) + _SPARE_SPACE.sub(r"\1", line) + "\n" for spaces, line in lines)
     return "".join(hidden.texts[int(part)] if index % 2 else part for index, part in enumerate(text.split("\0")))
 
 
