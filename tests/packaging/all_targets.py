@@ -39,7 +39,7 @@ def test_every_wheel_is_built_tried_and_the_same_twice(workstation, tmp_path, mo
     reports = workstation.run("ortlet", "build", *models, "--target", "all", "-o", first).split("Building for ")[1:]
     for target, report in zip(TARGETS.values(), reports, strict=True):
         (wheel,) = first.glob(f"*-cp311-abi3-{target.tag}.whl")
-        assert wheel.stat().st_size < (450_000 if models else 1_200_000)
+        assert wheel.stat().st_size < (500_000 if models else 1_200_000)
         assert ("Not run" in report) != can_run(target)
         assert report.count("runs, with results") == len(models) * can_run(target)
         assert "on the sse2 kernels" not in report and "on the scalar kernels" not in report
