@@ -97,8 +97,10 @@ def outcome(cases, schema, type_name):
 def test_operators_take_the_types_that_the_manual_lists(cases, share):
     by_op = defaultdict(list)
     for name in sorted(cases.keys() - exceptions.ALL):
-        if len(cases[name].model.graph.node) == 1 and "_expanded" not in name:
-            by_op[cases[name].model.graph.node[0].op_type].append(cases[name])
+        graph = cases[name].model.graph
+        is_wrapped = name == "test_if_opt"  # the reference's Optional makes a list of its value
+        if len(graph.node) == 1 and "_expanded" not in name and not is_wrapped:
+            by_op[graph.node[0].op_type].append(cases[name])
     schemas = sorted(defs.get_all_schemas(), key=lambda schema: schema.name)[share::SHARES]
     faults = [
         f"{schema.name} of {name} is {found}"

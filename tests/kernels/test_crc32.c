@@ -8,6 +8,7 @@ static uint32_t bit_by_bit(uint32_t crc, const uint8_t *bytes, size_t n) {
 }
 
 TEST_ONCE(every_length_and_start) {
+  begin_case("the reference");
   EXPECT(bit_by_bit(0, (const uint8_t *)"123456789", 9) == 0xcbf43926); /* the standard's check value */
   const ortlet_crc32_kernel crc32 = ortlet_choose_crc32();
   for (size_t n = 0; crc32 != NULL && n <= 5000; n += n < 300 ? 1 : 379) {

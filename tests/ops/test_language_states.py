@@ -60,7 +60,7 @@ def test_chunks_stay_accurate_where_keys_repeat_and_decays_are_extreme():
 def test_a_prompt_is_not_planned_token_by_token():
     inputs = linear_inputs(256)
     feeds = {f"x{place}": x for place, x in enumerate(inputs)}
-    assert len(check_linear(inputs).steps(feeds)) < 2 * 256
+    assert check_linear(inputs).steps(feeds).count("Gemm") < 256 / 2
 
 
 def delta_inputs(*tokens, batch=2, rule="gated_delta", decays=()):

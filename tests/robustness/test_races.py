@@ -22,7 +22,8 @@ struct ortlet_processor ortlet_detect_processor(void) {
 def test_the_pool_has_no_data_race(tmp_path):
     require_tools("gcc")
     (tmp_path / "processor.c").write_text(NO_KERNELS)
-    sources = ["tests/kernels/tester.c", "tests/kernels/test_thread_pool.c", "cython_kernels/platform/thread_pool.c"]
+    sources = ["tests/kernels/tester.c", "tests/kernels/test_thread_pool.c"]
+    sources += ["cython_kernels/platform/thread_pool.c", "cython_kernels/platform/posix.c"]
     build = ["gcc", "-O1", "-g", "-fsanitize=thread", "-pthread", "-Icython_kernels", *sources]
     subprocess.run([*build, tmp_path / "processor.c", "-lm", "-o", tmp_path / "tester"], cwd=ROOT, check=True)
     options = {"TSAN_OPTIONS": "halt_on_error=1:die_after_fork=0"}

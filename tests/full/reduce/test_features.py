@@ -24,7 +24,7 @@ from ortlet_full.reduce.tree import PACKAGE, reduce_sources
 MODEL = corpus.CASES["gemm"].file("fixed").path
 SESSION = f"import ortlet; model, options = {str(MODEL)!r}, ortlet.SessionOptions()\n"
 EVERYTHING = ",".join(MANIFEST.features)
-INSTALLED = list(filter(None, sys.path))  # NumPy and ortlet-full
+INSTALLED = [ROOT / "full", *filter(None, sys.path)]  # an editable ortlet-full is not on the path without `site`
 USES = {
     "run": ["-m", "ortlet", "run", MODEL],
     "bench": ["-m", "ortlet", "bench", MODEL, "-n", "1"],
