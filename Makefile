@@ -29,7 +29,7 @@ CYTHON_FILES = $(shell find cython_kernels tests -name '*.pyx' -o -name '*.pxi' 
 .PHONY: help demo test test-slow bench bench-record lint format generate docs dist clean
 .PHONY: test-arm test-aarch64 test-armv7 test-x86 test-installs test-reduced build-macos build-musl build-android audit
 .PHONY: test-musl test-windows test-android test-targets test-cibuildwheel test-container
-.PHONY: fuzz fuzz-guided test-sanitized test-races soak test-limits test-graphs test-peers
+.PHONY: fuzz fuzz-nodes fuzz-guided test-sanitized test-races soak test-limits test-graphs test-peers
 .SECONDARY: # what a chain of rules makes on the way is kept
 .NOTPARALLEL: # two pips must not write to one environment
 
@@ -54,6 +54,8 @@ fuzz: $(MADE)/ortlet $(MADE)/group-sanitizers ## damaged files and extreme graph
 	$(SANITIZED) address -m tests.robustness.damaged onnx --count 10000 $(TRIALS)
 	$(SANITIZED) address -m tests.robustness.poisoned $(TRIALS)
 	$(SANITIZED) address -m tests.robustness.extreme $(TRIALS)
+
+fuzz-nodes: $(MADE)/ortlet $(MADE)/group-sanitizers ## the nodes of the operators' tests, misused, likewise
 	$(SANITIZED) address -m tests.robustness.misused $(TRIALS)
 
 # gcc's sanitizer hides coverage from atheris, so it only reruns the inputs that were kept.
