@@ -33,6 +33,16 @@
 #define KEEP_IN_ORDER(vector) ((void)0)
 #endif
 
+/* vf32_fma into the register of the sum. With every register in use, gcc's other forms of it end in spills. */
+ALWAYS_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 sum) {
+#if VF32_LANES == 8 && !defined(__clang__)
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+#else
+  return vf32_fma(a, b, sum);
+#endif
+}
+
 #if VF32_LANES == 1
 typedef int32_t vi32;
 #define VCONVERT(x, type) ((type)(x))

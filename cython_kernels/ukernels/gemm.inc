@@ -12,6 +12,7 @@ enum { PANEL_VECTORS = 2, ROWS_OF_1 = 8, ROWS_OF_2 = 4, ROWS_OF_MORE = 0, GEMM_T
 #endif
 
 #define MOST_ROWS(vectors) ((vectors) == 1 ? ROWS_OF_1 : (vectors) == 2 ? ROWS_OF_2 : ROWS_OF_MORE)
+#define IS_MAIN_AVX2_TILE(rows, vectors) (VF32_LANES == 8 && (vectors) > 1 && (rows) == MOST_ROWS(vectors))
 
 typedef vf32 gemm_sums[ROWS_OF_1][PANEL_VECTORS];
 
@@ -46,10 +47,30 @@ static inline struct fetcher begin_fetching(const struct ortlet_gemm *g, uint32_
   return (struct fetcher){(uintptr_t)g->next_w, step, parts > 1 ? g->next_bytes / FETCHED_PARTS : 0};
 }
 
-ALWAYS_INLINE void fetch_more(struct fetcher *fetch, int parts) {
+ALWAYS_INLINE void fetch_more(struct fetcher *fetch, int parts, int steps) {
   UNROLL
   for (int i = 0; i < parts; i++) __builtin_prefetch((const void *)(fetch->address + i * fetch->part), 0, 2);
-  fetch->address += fetch->step;
+  fetch->address += steps * fetch->step;
+}
+
+/* The rows of a tile lie too far apart for the processor to foresee them, and the products hide the wait. On Zen 3,
+ * a product whose result leaves the second-level cache gains 10 to 25%. */
+ALWAYS_INLINE void fetch_tile(const float *corner, size_t stride, int rows, int vectors) {
+  uintptr_t last = (uintptr_t)corner + vectors * sizeof(vf32) - 1;
+  UNROLL
+  for (int r = 0; r < rows; r++, last += stride * sizeof(float)) {
+    KEEP_IN_REGISTER(last);
+    UNROLL
+    for (size_t back = 0; back < vectors * sizeof(vf32); back += 64) __builtin_prefetch((const void *)(last - back));
+  }
+}
+
+ALWAYS_INLINE void gemm_step(const float *const *a, ptrdiff_t k, const float *w, int rows, int vectors,
+                             gemm_sums sums) {
+  vf32 weights[PANEL_VECTORS];
+  UNROLL
+  for (int v = 0; v < vectors; v++) weights[v] = vf32_load(w + v * VF32_LANES);
+  FOR_TILE(r, v) sums[r][v] = vf32_accumulate(vf32_splat(a[r][k]), weights[v], sums[r][v]);
 }
 
 ALWAYS_INLINE void gemm_accumulate(const struct ortlet_gemm *g, size_t first_row, struct fetcher *fetcher, int parts,
@@ -80,12 +101,21 @@ ALWAYS_INLINE void gemm_accumulate(const struct ortlet_gemm *g, size_t first_row
     k = at >> 2;
     if (k == stop) continue;
 #endif
+    /* Counting is a fifth of a step's instructions, which shows when another thread shares the core. */
+    if (IS_MAIN_AVX2_TILE(rows, vectors)) {
+      for (; k + 4 <= stop; k += 4) {
+        UNROLL
+        for (int i = 0; i < 4; i++, w += w_stride) {
+          KEEP_IN_REGISTER(w);
+          if (i % 2 == 0) fetch_more(&fetch, parts, 2);
+          gemm_step(a, k + i, w, rows, vectors, sums);
+        }
+      }
+      if (k == stop) continue;
+    }
     do {
-      vf32 weights[PANEL_VECTORS];
-      UNROLL
-      for (int v = 0; v < vectors; v++) weights[v] = vf32_load(w + v * VF32_LANES);
-      if (VF32_LANES >= 8 && vectors > 1) fetch_more(&fetch, parts);
-      FOR_TILE(r, v) sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
+      if (VF32_LANES >= 8 && vectors > 1) fetch_more(&fetch, parts, 1);
+      gemm_step(a, k, w, rows, vectors, sums);
       w += w_stride;
     } while (++k != stop);
   } while (++run != runs_end);
@@ -146,6 +176,10 @@ ALWAYS_INLINE void gemm_tile(const struct ortlet_gemm *g, size_t first_row, stru
     gemm_load(g->initial + first_row * g->initial_stride, g->initial_stride, tail, 0, rows, vectors, sums);
   }
 
+  if (IS_MAIN_AVX2_TILE(rows, vectors)) {
+    fetch_tile(g->c + first_row * g->c_stride, g->c_stride, rows, vectors);
+    if (g->residual != NULL) fetch_tile(g->residual + first_row * g->c_stride, g->c_stride, rows, vectors);
+  }
   if (VF32_LANES == 16 && vectors == PANEL_VECTORS && rows >= 3 && fetch->part != 0) {
     gemm_accumulate(g, first_row, fetch, FETCHED_PARTS, rows, vectors, sums);
   } else {
@@ -178,7 +212,7 @@ typedef void (*gemm_tiles)(const struct ortlet_gemm *g, size_t row, size_t stop,
 #define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
 
 /* The widest tile takes all but one register. gcc spills its sums if it hoists loads, or allocates loop by loop. */
-#if defined(__aarch64__) && !defined(__clang__)
+#if (defined(__aarch64__) || VF32_LANES == 8) && !defined(__clang__)
 #define WITHOUT_SPILLS __attribute__((optimize("no-schedule-insns,ira-region=one")))
 #else
 #define WITHOUT_SPILLS
