@@ -66,7 +66,7 @@ cdef extern from "isa/kernels.h" nogil:
         float *y
         float low, high
     struct ortlet_winograd_kernels:
-        void (*input)(size_t channels, const float **pixels, float *transformed) noexcept nogil
+        void (*input)(size_t channels, const float **pixels, size_t offset, float *transformed) noexcept nogil
         unsigned (*output)(const ortlet_winograd_output *) noexcept nogil
         void (*line_input)(size_t channels, const float **pixels, float *transformed) noexcept nogil
         unsigned (*line_output)(const ortlet_winograd_output *) noexcept nogil

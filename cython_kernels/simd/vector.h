@@ -20,6 +20,7 @@
 #else
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
+#define KEEP_ROLLED _Pragma("GCC unroll 1")
 
 /* Makes the compiler step a pointer instead of keeping a register for each multiple of the step. */
 #define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))

@@ -23,8 +23,9 @@ enum { ORTLET_TILE_PITCH = 4 };
 /* All need at least a vector of channels. The transforms mix a tile's pixels, so each takes on the rounding errors of
  * the largest. Those for outputs return the pixels that are too small to bear that; all, if one is not finite. */
 struct ortlet_winograd_kernels {
-  /* From pointers to the pixels of a patch, row by row, to [products][channels]. */
-  void (*input)(size_t channels, const float **pixels, float *transformed);
+  /* From pointers to the pixels of a patch, row by row, to [products][channels]. Each is first moved on by `offset`
+   * floats, so that neighbouring patches can share them. */
+  void (*input)(size_t channels, const float **pixels, size_t offset, float *transformed);
   unsigned (*output)(const struct ortlet_winograd_output *);
   void (*line_input)(size_t channels, const float **pixels, float *transformed);
   unsigned (*line_output)(const struct ortlet_winograd_output *);

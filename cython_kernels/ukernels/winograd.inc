@@ -104,25 +104,33 @@ ALWAYS_INLINE vf32 combine(const float *coefficients, const vf32 *terms, int cou
   return sum;
 }
 
-ALWAYS_INLINE void winograd_input(size_t channels, const float **pixels, float *transformed, int side,
+/* A tile does not fit in sixteen registers. Loops put it in memory once, where a compiler would spill it many times. */
+#if VECTOR_REGISTERS == 32
+#define UNROLL_IF_IT_FITS UNROLL
+#else
+#define UNROLL_IF_IT_FITS KEEP_ROLLED
+#endif
+
+ALWAYS_INLINE void winograd_input(size_t channels, const float **pixels, size_t offset, float *transformed, int side,
                                   const float matrix[][8]) {
   EXPECT(channels >= VF32_LANES);
   for (size_t c = 0; c < channels; c += VF32_LANES) {
     const size_t channel = whole_vector_at(c, channels);
     vf32 halfway[6][6];
-    UNROLL
+    UNROLL_IF_IT_FITS
     for (int column = 0; column < side; column++) {
       vf32 terms[6];
       UNROLL
-      for (int row = 0; row < side; row++) terms[row] = vf32_load(pixels[row * side + column] + channel);
+      for (int row = 0; row < side; row++) terms[row] = vf32_load(pixels[row * side + column] + offset + channel);
       UNROLL
       for (int row = 0; row < side; row++) halfway[row][column] = combine(matrix[row], terms, side);
     }
     float *out = transformed + channel;
-    UNROLL
+    UNROLL_IF_IT_FITS
     for (int row = 0; row < side; row++) {
       UNROLL
       for (int column = 0; column < side; column++, out += channels) {
+        KEEP_IN_REGISTER(out);
         vf32_store(out, combine(matrix[column], halfway[row], side));
       }
     }
@@ -140,24 +148,29 @@ ALWAYS_INLINE unsigned winograd_output(const struct ortlet_winograd_output *argu
   for (size_t c = 0; c < p.channels; c += VF32_LANES) {
     const size_t channel = whole_vector_at(c, p.channels);
     const float *in = p.products + channel;
+    const vf32 seen = vf32_load(in + WITNESS(side) * (side + 1) * p.channels);
+    witness = vf32_fma(seen, seen, witness);
     vf32 halfway[4][6];
-    UNROLL
+    KEEP_ROLLED
     for (int row = 0; row < side; row++) {
       vf32 terms[6];
       UNROLL
-      for (int column = 0; column < side; column++, in += p.channels) terms[column] = vf32_load(in);
-      if (row == WITNESS(side)) witness = vf32_fma(terms[row], terms[row], witness);
+      for (int column = 0; column < side; column++, in += p.channels) {
+        KEEP_IN_REGISTER(in);
+        terms[column] = vf32_load(in);
+      }
       UNROLL
       for (int column = 0; column < tile; column++) halfway[column][row] = combine(matrix[column], terms, side);
     }
-    UNROLL
-    for (int row = 0; row < tile; row++) {
+    KEEP_ROLLED
+    for (size_t column = 0; column < p.columns; column++) {
+      size_t at = column * p.channels;
       UNROLL
-      for (int column = 0; column < tile; column++) {
-        if ((size_t)row >= p.rows || (size_t)column >= p.columns) continue;
+      for (int row = 0; row < tile; row++, at += p.row_stride) {
+        if (row > 0 && (size_t)row >= p.rows) continue;
         const vf32 value = combine(matrix[row], halfway[column], side);
         energies[row * tile + column] = vf32_fma(value, value, energies[row * tile + column]);
-        finish_pixel(&p, row * p.row_stride + column * p.channels, channel, value);
+        finish_pixel(&p, at, channel, value);
       }
     }
   }
@@ -202,11 +215,11 @@ ALWAYS_INLINE unsigned line_output(const struct ortlet_winograd_output *argument
   return swamped_pixels(&p, energies, 4, 1, witness * (1.0f / points));
 }
 
-static void winograd_input_2(size_t channels, const float **pixels, float *transformed) {
-  winograd_input(channels, pixels, transformed, 4, input_matrix_4);
+static void winograd_input_2(size_t channels, const float **pixels, size_t offset, float *transformed) {
+  winograd_input(channels, pixels, offset, transformed, 4, input_matrix_4);
 }
-static void winograd_input_4(size_t channels, const float **pixels, float *transformed) {
-  winograd_input(channels, pixels, transformed, 6, input_matrix_6);
+static void winograd_input_4(size_t channels, const float **pixels, size_t offset, float *transformed) {
+  winograd_input(channels, pixels, offset, transformed, 6, input_matrix_6);
 }
 static unsigned winograd_output_2(const struct ortlet_winograd_output *p) {
   return winograd_output(p, 2, output_matrix_4);

@@ -33,6 +33,19 @@ static unsigned whole_tile(size_t rows, size_t columns) {
   return pixels;
 }
 
+/* Squares get their pixels by way of an offset. */
+static void transform_input(const struct ortlet_winograd_kernels *transforms, struct patch patch, size_t channels,
+                            const float **pixels, float *transformed) {
+  if (patch.width == 1) {
+    transforms->line_input(channels, pixels, transformed);
+    return;
+  }
+  const size_t offset = random_below(3) * channels;
+  const float *earlier[36];
+  for (size_t i = 0; i < patch.height * patch.width; i++) earlier[i] = pixels[i] - offset;
+  transforms->input(channels, earlier, offset, transformed);
+}
+
 static void check_tile(const struct ortlet_winograd_kernels *transforms, struct patch patch, size_t channels,
                        size_t rows, size_t columns) {
   const size_t points = patch.height * patch.width, taps = patch.taps_down * patch.taps_across;
@@ -40,7 +53,7 @@ static void check_tile(const struct ortlet_winograd_kernels *transforms, struct 
   const float **pixels = guarded(points * sizeof *pixels), *w = random_floats(taps);
   for (size_t i = 0; i < points; i++) pixels[i] = random_floats(channels);
   float *products = guarded_floats(points * channels);
-  (patch.width == 1 ? transforms->line_input : transforms->input)(channels, pixels, products);
+  transform_input(transforms, patch, channels, pixels, products);
   multiply_by_weights(patch, channels, w, products);
 
   struct ortlet_winograd_output p = {.channels = channels, .products = products, .rows = rows, .columns = columns};
@@ -93,7 +106,7 @@ static void check_outlier(const struct ortlet_winograd_kernels *transforms, stru
     const float *pixels[36];
     for (size_t i = 0; i < points; i++) pixels[i] = i == place ? uneven : even;
     uneven[(place + CHANNELS - 1) % CHANNELS] = 1, uneven[place % CHANNELS] = outlier;
-    (patch.width == 1 ? transforms->line_input : transforms->input)(CHANNELS, pixels, products);
+    transform_input(transforms, patch, CHANNELS, pixels, products);
     multiply_by_weights(patch, CHANNELS, w, products);
     const struct ortlet_winograd_output p = {CHANNELS, products, rows,
                                              columns,  .y = y,   .row_stride = columns * CHANNELS};

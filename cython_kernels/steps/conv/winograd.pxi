@@ -37,24 +37,32 @@ cdef class WinogradInputStep(Step):
 
     cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef const float *pixels[36]
-        cdef const float *image
+        cdef Py_ssize_t side = self.tiling.side, channels = self.x.extents[3], tile_floats, i, count
+        tile_floats = self.output.byte_strides[1] // 4
+        cdef float *transformed = floats(self.output, call, start % self.tiling.block * tile_floats)
+        while start < stop:
+            count = min(self.find_pixels(call, start, pixels), stop - start)
+            for i in range(count):
+                kernels.winograd[side // 4].input(channels, pixels, i * side * channels, transformed)
+                transformed += tile_floats
+            start += count
+
+    cdef Py_ssize_t find_pixels(self, Call *call, Py_ssize_t tile, const float **pixels) noexcept nogil:
+        """Returns for how many tiles they serve: those that follow in the row, while none meets the padding."""
         cdef Py_ssize_t height = self.x.extents[1], width = self.x.extents[2], channels = self.x.extents[3]
-        cdef Py_ssize_t side = self.tiling.side, tile, top, left, row, column, i
-        for tile in range(start, stop):
-            left = tile % self.tiling.across * side - self.left
-            top = tile // self.tiling.across % self.tiling.down * side - self.top
-            image = floats(self.x, call, tile // self.tiling.across // self.tiling.down * height * width * channels)
-            i = 0
-            for row in range(top, top + side + 2):
-                for column in range(left, left + side + 2):
-                    if <size_t>row < <size_t>height and <size_t>column < <size_t>width:
-                        pixels[i] = image + (row * width + column) * channels
-                    else:
-                        pixels[i] = <const float *>self.zeros.data
-                    i += 1
-            kernels.winograd[side // 4].input(
-                channels, pixels,
-                floats(self.output, call, tile % self.tiling.block * self.output.byte_strides[1] // 4))
+        cdef Py_ssize_t side = self.tiling.side, across = self.tiling.across, row, column
+        cdef Py_ssize_t left = tile % across * side - self.left
+        cdef Py_ssize_t top = tile // across % self.tiling.down * side - self.top
+        cdef const float *image = floats(self.x, call, tile // across // self.tiling.down * height * width * channels)
+        cdef bint is_inside = True
+        for row in range(top, top + side + 2):
+            for column in range(left, left + side + 2):
+                if <size_t>row < <size_t>height and <size_t>column < <size_t>width:
+                    pixels[0] = image + (row * width + column) * channels
+                else:
+                    pixels[0], is_inside = <const float *>self.zeros.data, False
+                pixels += 1
+        return min((width - left - 2) // side, across - tile % across) if is_inside else 1
 
 
 cdef class WinogradStep(Step):
