@@ -11,9 +11,12 @@ static bool overlaps(struct ortlet_box a, struct ortlet_box b, float limit) {
 
 TEST_ONCE(keeps_what_a_plain_search_does) {
   enum { BOXES = 5 * ORTLET_BLOCK_BOXES };
-  for (int variant = 0; variant < 40; variant++) {
+  for (int variant = 0; variant < 200; variant++) {
     begin_case("variant %d", variant);
-    struct ortlet_box_block *blocks = guarded(BOXES / ORTLET_BLOCK_BOXES * sizeof *blocks);
+    const int strips = PICK(int, 1, 2, 5, ORTLET_MOST_STRIPS);
+    struct ortlet_box_block *blocks = guarded((BOXES / ORTLET_BLOCK_BOXES + strips) * sizeof *blocks);
+    struct ortlet_kept_boxes boxes;
+    ortlet_begin_boxes(&boxes, blocks, strips, PICK(float, -6, 0, -INFINITY), PICK(float, 6, 0, NAN));
     struct ortlet_box kept[BOXES];
     const float limit = PICK(float, 0, 0.25f, 0.5f, 1);
     for (size_t i = 0, count = 0; i < BOXES; i++) {
@@ -24,7 +27,7 @@ TEST_ONCE(keeps_what_a_plain_search_does) {
       }
       bool is_clear = true;
       for (size_t j = 0; j < count; j++) is_clear &= !overlaps(box, kept[j], limit);
-      EXPECT(ortlet_keep_box(blocks, count, box, limit) == is_clear);
+      EXPECT(ortlet_keep_box(&boxes, box, limit) == is_clear);
       if (is_clear) kept[count++] = box;
     }
   }

@@ -53,9 +53,16 @@ def _even_spacing(tensor: Tensor) -> tuple[int, int] | None:
 
 
 def element_picks(x: Tensor, indices: Tensor, axis: int) -> tuple[Tensor, Tensor, list[int]]:
-    """The table, indices and followed axes that pair each index with one element along an axis."""
-    axis = normalize_axis(axis, x.rank)
-    others = [other for other in range(x.rank) if other != axis]
-    if indices.rank != x.rank or any(indices.shape[other] > x.shape[other] for other in others):
+    """The table, indices and followed axes that pair each index with one element along an axis.
+
+    Exporters pick whole rows by expanding their indices. Such axes become part of a slice.
+    """
+    axis, rank = normalize_axis(axis, x.rank), x.rank
+    if indices.rank != rank or any(indices.shape[other] > x.shape[other] for other in range(rank) if other != axis):
         raise InvalidArgument(f"indices of shape {list(indices.shape)} do not fit in shape {list(x.shape)}")
-    return x.permute(*others, axis), indices.reshape(*indices.shape, 1), others
+    while indices.rank > axis + 1 and indices.size and indices.shape[-1] == x.shape[indices.rank - 1]:
+        if indices.shape[-1] > 1 and indices.strides[-1] != 0:
+            break
+        indices = indices.select(-1, 0)
+    others = [other for other in range(indices.rank) if other != axis]
+    return x.permute(*others, axis, *range(indices.rank, rank)), indices.reshape(*indices.shape, 1), others

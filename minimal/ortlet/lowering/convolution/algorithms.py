@@ -82,18 +82,20 @@ def _multiply_patches(plan: Plan, x: Tensor, w: Tensor, y: Tensor, window: Seque
     rank, (outputs, channels) = len(window), w.shape[:2]
     interleaved = x.strides[-1] == 1
     planar = not interleaved and x.shape[-1] < FEWEST_INTERLEAVED_CHANNELS
+    x = x.reshape(*x.shape[:-1], groups, channels).move_axis(-2, 0)
+    # In a copy, each group is an image of its own. Among the others its runs are short, and compete for the cache.
     if any(along.before or along.after for along in window):
-        before, after = [0, *[along.before for along in window], 0], [0, *[along.after for along in window], 0]
+        before, after = [0, 0, *[along.before for along in window], 0], [0, 0, *[along.after for along in window], 0]
         x = pad_with(plan, x, before, after, plan.scalar(FLOAT, 0), x.order if planar else None)
     elif not (interleaved or planar):
         x = plan.contiguous(x)
 
-    batch_stride, *pixel_strides, channel_stride = x.strides
+    group_stride, batch_stride, *pixel_strides, channel_stride = x.strides
     places = [(along.outputs, along.stride * stride) for along, stride in zip(window, pixel_strides)]
     taps = [(along.size, along.dilation * stride) for along, stride in zip(window, pixel_strides)]
     # A patch is read in the order that it lies in memory, so that its runs are long.
     patch = [(channels, channel_stride), *taps] if planar else [*taps, (channels, channel_stride)]
-    extents, strides = zip((groups, channels * channel_stride), (x.shape[0], batch_stride), *places, *patch)
+    extents, strides = zip((groups, group_stride), (x.shape[1], batch_stride), *places, *patch)
     patches = x.strided(extents, strides)
     weights = move_axis(w.reshape(groups, outputs // groups, *w.shape[1:]), 1, -1)
     panels = as_panels(plan, weights if planar else move_axis(weights, 1, -2), rank + 1)
