@@ -19,6 +19,7 @@
 #define WITH_KERNELS_gather(...) __VA_ARGS__
 #define WITH_KERNELS_gemm(...) __VA_ARGS__
 #define WITH_KERNELS_gemv(...) __VA_ARGS__
+#define WITH_KERNELS_generic_gemm(...) __VA_ARGS__
 #define WITH_KERNELS_integer_depthwise(...) __VA_ARGS__
 #define WITH_KERNELS_integer_gemm(...) __VA_ARGS__
 #define WITH_KERNELS_integer_winograd(...) __VA_ARGS__
@@ -41,6 +42,7 @@
 #define WITH_KERNELS_routine_cheapest_path(...) __VA_ARGS__
 #define WITH_KERNELS_routine_count_ngrams(...) __VA_ARGS__
 #define WITH_KERNELS_routine_delta_rule(...) __VA_ARGS__
+#define WITH_KERNELS_routine_deviations(...) __VA_ARGS__
 #define WITH_KERNELS_routine_fold(...) __VA_ARGS__
 #define WITH_KERNELS_routine_fourier(...) __VA_ARGS__
 #define WITH_KERNELS_routine_group(...) __VA_ARGS__
@@ -63,7 +65,6 @@
 #define WITH_KERNELS_softmax(...) __VA_ARGS__
 #define WITH_KERNELS_support_vectors(...) __VA_ARGS__
 #define WITH_KERNELS_trees(...) __VA_ARGS__
-#define WITH_KERNELS_wide_rows(...) __VA_ARGS__
 #define WITH_KERNELS_window_depthwise(...) __VA_ARGS__
 #define WITH_KERNELS_window_maximum(...) __VA_ARGS__
 #define WITH_KERNELS_window_sum(...) __VA_ARGS__

@@ -25,8 +25,10 @@ struct ortlet_kernels {
   struct ortlet_window_kernels window;
   struct ortlet_winograd_kernels winograd[2]; /* the small transforms, then the large */
   ortlet_argmax_kernel argmax;
+  ortlet_deviations_kernel sum_deviations;
   ortlet_state_kernel update_state;
   ortlet_softmax_kernel softmax;
+  const struct ortlet_generic_gemm_kernels *generic_gemm;
   const struct ortlet_attention_kernels *attention;
   const struct ortlet_elementwise *elementwise, *quantized_elementwise;
   const struct ortlet_reduction *reductions;

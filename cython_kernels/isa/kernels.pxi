@@ -73,6 +73,7 @@ cdef extern from "isa/kernels.h" nogil:
         void (*replace)(const ortlet_winograd_output *, size_t at, const float *sums) noexcept nogil
 
     # Declared beside their steps.
+    struct ortlet_generic_gemm_kernels
     struct ortlet_normalize_kernels
     struct ortlet_plane_kernels
     struct ortlet_recurrent_kernels
@@ -94,6 +95,7 @@ cdef extern from "isa/kernels.h" nogil:
         const ortlet_elementwise *elementwise
         const ortlet_elementwise *quantized_elementwise
         const ortlet_reduction *reductions
+        const ortlet_generic_gemm_kernels *generic_gemm
         const ortlet_normalize_kernels *normalize
         const ortlet_plane_kernels *planes
         const ortlet_recurrent_kernels *recurrent
@@ -114,6 +116,7 @@ cdef extern from "platform/processor.h":
 cdef ortlet_processor processor
 cdef const ortlet_kernels *kernels = NULL  # set before any step is made
 cdef dict elementwise_functions = {}  # by name and the type of the last operand
+cdef ortlet_elementwise_kernel scale_shift  # which every build has
 
 
 @cython.final
@@ -141,7 +144,7 @@ cdef list instruction_sets(unsigned which):
 
 
 cdef int choose_kernels() except -1:
-    global processor, kernels
+    global processor, kernels, scale_shift
     if kernels != NULL:
         return 0
     if processor.built == 0:
@@ -160,6 +163,7 @@ cdef int choose_kernels() except -1:
     index_functions(ortlet_portable_elementwise)
     index_functions(chosen.elementwise)
     index_functions(chosen.quantized_elementwise)
+    scale_shift = (<Function>elementwise_functions["scale_shift", FLOAT]).row.run
     kernels = chosen
     return 0
 

@@ -8,6 +8,7 @@
   X(cheapest_path)  \
   X(count_ngrams)   \
   X(delta_rule)     \
+  X(deviations)     \
   X(fold)           \
   X(fourier)        \
   X(group)          \

@@ -16,15 +16,16 @@ static inline vf32 vf32_erf(vf32 x) {
   return vf32_copysign(vf32_select(a > 0.9f, large, vf32_fma(a, VF32_POLYNOMIAL(a * a, inner), a)), x);
 }
 
-/* x P(X < x) for a normal X, as max(x, 0) - |x| P(X > |x|), which needs one polynomial and does not cancel.
+/* x P(X < x) for a normal X, from P(X > |x|), which needs one polynomial and does not cancel.
  * The error is about 1e-7 |x|, as it is for the definition in terms of erf. */
 static inline vf32 vf32_gelu(vf32 x) {
-  /* log2 P(X > a) for a <= 6, beyond which the term is below 6e-9 and is dropped. The error in P is 3.7e-8. */
+  /* log2 P(X > a) for a <= 6, beyond which the term is below 6e-9. The error in P is 3.7e-8. */
   static const float fit[] = {-1.10596693e-06f, 1.90861629e-05f, -9.42990155e-05f,
                               -0.000342412532f, 0.00730392663f,  -0.0526393577f,
                               -0.459169835f,    -1.1511085f,     -1.0f};
-  const vf32 a = vf32_abs(x), positive = vf32_select(x > 0.0f, x, x * 0.0f); /* -0, or NaN, as by definition */
-  return vf32_select(a < 6.0f, vf32_fma(-a, vf32_moderate_exp2(VF32_POLYNOMIAL(a, fit)), positive), positive);
+  const vf32 a = vf32_abs(x);
+  const vf32 tail = vf32_select(a < 6.0f, vf32_moderate_exp2(VF32_POLYNOMIAL(a, fit)), vf32_zero());
+  return x * vf32_abs(vf32_select(x > 0.0f, vf32_splat(1.0f), vf32_zero()) - tail);
 }
 
 /* x (1 + tanh(u)) / 2, which is x / (1 + e^-2u), where u = sqrt(2 / pi) (x + 0.044715 x^3). */

@@ -15,6 +15,9 @@ struct ortlet_reduction {
   void (*columns)(size_t count, size_t n, const void *x, size_t stride, void *y);
 };
 
+/* y[i] sums (x[i + j * count] - centers[i])^2 over j < n, for i < count. */
+typedef void (*ortlet_deviations_kernel)(size_t count, size_t n, const float *x, const float *centers, float *y);
+
 /* For the types other than float32. */
 extern const struct ortlet_reduction ortlet_portable_reductions[];
 

@@ -22,39 +22,59 @@ ALWAYS_INLINE float reduce_row(size_t n, const float *x, combiner combine, float
   return vf32_fold(total, combine);
 }
 
+/* What is combined: the elements, or the squares of their distances from a center for each column. */
+struct reduction {
+  combiner combine;
+  float identity;
+  bool is_centered;
+};
+
 /* Adds one block of rows to y, for up to four vectors of columns. */
-ALWAYS_INLINE void reduce_block(size_t n, const float *x, size_t stride, float *y, int vectors, vtail tail,
-                                combiner combine, float identity) {
-  vf32 parts[4];
+ALWAYS_INLINE void reduce_block(size_t n, const float *x, size_t stride, const float *centers, float *y, int vectors,
+                                vtail tail, struct reduction how) {
+  vf32 parts[4], center[4];
   UNROLL
-  for (int v = 0; v < vectors; v++) parts[v] = vf32_splat(identity);
+  for (int v = 0; v < vectors; v++) {
+    parts[v] = vf32_splat(how.identity);
+    if (how.is_centered) center[v] = vf32_load_part(centers, v, vectors, tail);
+  }
   for (; n != 0; n--, x += stride) {
     UNROLL
-    for (int v = 0; v < vectors; v++) parts[v] = combine(parts[v], vf32_load_part(x, v, vectors, tail));
+    for (int v = 0; v < vectors; v++) {
+      /* Long rows lie too far apart for the processor to foresee their next columns. */
+      if (VF32_LANES >= 8 && vectors > 1 && v * VF32_LANES % 16 == 0) __builtin_prefetch((const void *)((uintptr_t)x + (v + vectors) * sizeof(vf32)), 0, 2);
+      const vf32 value = vf32_load_part(x, v, vectors, tail);
+      parts[v] = how.is_centered ? vf32_fma(value - center[v], value - center[v], parts[v]) : how.combine(parts[v], value);
+    }
   }
   UNROLL
   for (int v = 0; v < vectors; v++) {
-    vf32_store_tail(y + v * VF32_LANES, combine(vf32_load_part(y, v, vectors, tail), parts[v]), tail);
+    vf32_store_tail(y + v * VF32_LANES, how.combine(vf32_load_part(y, v, vectors, tail), parts[v]), tail);
   }
 }
 
-ALWAYS_INLINE void reduce_columns(size_t count, size_t n, const float *x, size_t stride, float *y, combiner combine,
-                                  float identity) {
+/* `centers` is read only if the reduction is centered. */
+ALWAYS_INLINE void reduce_columns(size_t count, size_t n, const float *x, size_t stride, const float *centers, float *y,
+                                  struct reduction how) {
   EXPECT(n <= 1 || stride >= count);
   EXPECT(n == 0 || are_apart(x, count * sizeof *x, y, count * sizeof *y));
-  for (size_t i = 0; i < count; i++) y[i] = identity;
+  for (size_t i = 0; i < count; i++) y[i] = how.identity;
   for (size_t row = 0; row < n; row += REDUCE_BLOCK) {
     const size_t rows = n - row < REDUCE_BLOCK ? n - row : REDUCE_BLOCK;
     const float *block = x + row * stride;
     size_t i = 0;
     for (; i + 4 * VF32_LANES <= count; i += 4 * VF32_LANES) {
-      reduce_block(rows, block + i, stride, y + i, 4, vtail_of(VF32_LANES), combine, identity);
+      reduce_block(rows, block + i, stride, centers + i, y + i, 4, vtail_of(VF32_LANES), how);
     }
     for (; i < count; i += VF32_LANES) {
       const vtail tail = vtail_of(count - i < VF32_LANES ? count - i : VF32_LANES);
-      reduce_block(rows, block + i, stride, y + i, 1, tail, combine, identity);
+      reduce_block(rows, block + i, stride, centers + i, y + i, 1, tail, how);
     }
   }
+}
+
+static void sum_deviations(size_t count, size_t n, const float *x, const float *centers, float *y) {
+  reduce_columns(count, n, x, count, centers, y, (struct reduction){vf32_add, 0, true});
 }
 
 #define REDUCTIONS(X)                 \
@@ -69,7 +89,7 @@ ALWAYS_INLINE void reduce_columns(size_t count, size_t n, const float *x, size_t
     for (size_t i = 0; i < count; i++) ((float *)y)[i] = reduce_row(n, (const float *)x + i * n, combine, identity); \
   }                                                                                                                  \
   static void name##_columns(size_t count, size_t n, const void *x, size_t stride, void *y) {                        \
-    reduce_columns(count, n, x, stride, y, combine, identity);                                                       \
+    reduce_columns(count, n, x, stride, y, y, (struct reduction){combine, identity});                                                       \
   }
 REDUCTIONS(DEFINE_REDUCTION)
 

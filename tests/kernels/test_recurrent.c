@@ -31,3 +31,22 @@ TEST_EACH_SET(softsign_is_within_two_roundings) {
 TEST_EACH_SET(thresholded_relu_keeps_only_what_is_above) {
   check_lengths(kernels->lanes, kernels->recurrent->thresholded_relu, thresholded_relu, 0);
 }
+
+TEST_EACH_SET(a_row_has_the_bits_of_the_gemm) {
+  const size_t width = kernels->gemm.panel_vectors * kernels->lanes;
+  for (size_t columns = 1; columns <= kernels->recurrent->row_panels * width; columns++) {
+    const size_t depth = 1 + random_below(9), panels = (columns + width - 1) / width;
+    begin_case("%zu x %zu", depth, columns);
+    const float *x = random_floats(depth), *w = random_floats(panels * depth * width);
+    float *y = random_floats(columns), *expected = guarded_copy(y, columns * sizeof *y);
+    kernels->recurrent->accumulate_row(depth, columns, x, w, y);
+    const struct ortlet_run run = {0, depth};
+    struct ortlet_gemm g = {.rows = 1, .a = &x, .runs = &run, .run_count = 1, .low = -INFINITY, .high = INFINITY};
+    for (size_t first = 0; first < columns; first += width) {
+      g.columns = columns - first < width ? columns - first : width;
+      g.w = w + first * depth, g.w_stride = width, g.initial = g.c = expected + first;
+      kernels->gemm.multiply(&g);
+    }
+    for (size_t i = 0; i < columns; i++) expect_close(i, y[i], expected[i], 0);
+  }
+}

@@ -114,3 +114,18 @@ TEST_EACH_SET(a_long_sum_stays_accurate) {
   sum->columns(1, n, x, 1, y + 1);
   for (size_t i = 0; i < 2; i++) expect_close(i, y[i], n * 0.1, n * 0.1 * 5e-5);
 }
+
+TEST_EACH_SET(deviations) {
+  for (size_t count = 0; count <= 5 * kernels->lanes + 1; count++) {
+    const size_t n = PICK(size_t, 0, 1, 7, 129);
+    begin_case("%zu columns of %zu", count, n);
+    const float *x = random_floats(count * n), *centers = random_floats(count);
+    float *y = guarded_floats(count);
+    kernels->sum_deviations(count, n, x, centers, y);
+    for (size_t i = 0; i < count; i++) {
+      double expected = 0;
+      for (size_t j = 0; j < n; j++) expected += pow((double)x[j * count + i] - centers[i], 2);
+      expect_close(i, y[i], expected, 2e-6 * expected);
+    }
+  }
+}

@@ -25,6 +25,8 @@ cdef class CopyStep(Step):
         if y.size:
             self.find_planes(x, y)
             self.band_rows = round_up(divide_up(COPY_BAND_ELEMENTS, self.plane.columns), 16)
+            if <Py_ssize_t>self.plane.rows < 2 * self.band_rows:  # a second band would read the same lines again
+                self.band_rows = self.plane.rows
             self.bands = divide_up(self.plane.rows, self.band_rows)
             self.units, self.cost = self.y_planes.size * self.bands, 4.0 * y.size
 

@@ -18,6 +18,7 @@ cdef enum:
 cdef enum Access:
     IN_PLACE  # dense memory
     BY_RUNS  # memory with long dense runs
+    REPEATED  # a float that stays the same for long runs, and which its operation takes as a parameter
     GATHERED  # memory that is copied to a register
     TEMPORARY  # a register alone
 
@@ -31,11 +32,20 @@ cdef struct Place:
     Py_ssize_t register
 
 
+cdef enum Arithmetic:
+    OTHER_ARITHMETIC
+    SUM
+    DIFFERENCE
+    PRODUCT
+
+
 cdef struct Operation:
     const ortlet_elementwise *function
     float parameters[2]
     uint8_t operands[3]
     uint8_t result
+    Arithmetic arithmetic
+    int repeated  # which operand is, or -1
 
 
 cdef struct Frame:
@@ -193,6 +203,8 @@ cdef class ElementwiseProgram:
             self.length += 1
             operation.function = instruction.function
             operation.parameters = instruction.parameters
+            operation.arithmetic = (SUM if instruction.is_float("add") else DIFFERENCE if instruction.is_float("sub")
+                                    else PRODUCT if instruction.is_float("mul") else OTHER_ARITHMETIC)
             if instruction.result.storage.needed:
                 self.writes.append(instruction.result)
                 operation.result = self.add_place(IN_PLACE, instruction.result)
@@ -251,9 +263,24 @@ cdef class ElementwiseProgram:
                 else:
                     place.access, place.period = GATHERED, period_of(loop)
                     self.register_bytes = max(self.register_bytes, place.itemsize)
+        for i in range(self.length):
+            self.find_repeated(&self.operations[i])
+        for i in range(self.place_count):
+            place = &self.places[i]
             if place.access == GATHERED or place.access == TEMPORARY:
                 place.register = self.registers
                 self.registers += 1
+
+    cdef void find_repeated(self, Operation *operation) noexcept:
+        cdef Place *place
+        cdef int i
+        operation.repeated = -1
+        for i in range(2 if operation.arithmetic != OTHER_ARITHMETIC else 0):
+            place = &self.places[operation.operands[i]]
+            if (place.access == GATHERED and place.period > 1 and place.loop.strides[place.loop.rank - 1] == 0
+                    and place.loop.extents[place.loop.rank - 1] >= LONG_RUN):
+                place.access, operation.repeated = REPEATED, i
+                return
 
     cdef void choose_block(self) noexcept:
         cdef Py_ssize_t i, multiple = 1
@@ -286,7 +313,7 @@ cdef class ElementwiseProgram:
                 place = &self.places[i]
                 if place.access == IN_PLACE:
                     at[i] = address(<Tensor>place.tensor, call) + start * place.itemsize
-                elif place.access == BY_RUNS:
+                elif place.access == BY_RUNS or place.access == REPEATED:
                     at[i] = address(<Tensor>place.tensor, call) + loop_offset(place.loop, start)
                     run = place.loop.extents[place.loop.rank - 1]
                     n = min(n, run - start % run)
@@ -299,9 +326,24 @@ cdef class ElementwiseProgram:
                 operation = &self.operations[i]
                 operands[0], operands[1], operands[2] = (
                     at[operation.operands[0]], at[operation.operands[1]], at[operation.operands[2]])
-                operation.function.run(n, operands, at[operation.result], operation.parameters)
+                if operation.repeated < 0:
+                    operation.function.run(n, operands, at[operation.result], operation.parameters)
+                else:
+                    run_with_number(operation, n, operands, at[operation.result])
             start += n
             count -= n
+
+
+cdef void run_with_number(const Operation *operation, Py_ssize_t n, const void **operands, void *y) noexcept nogil:
+    """As x * p + q, with the same bits: multiplying by 1 and adding -0 change nothing."""
+    cdef float number = (<const float *>operands[operation.repeated])[0]
+    cdef float[2] parameters = [1, number]
+    if operation.arithmetic == PRODUCT:
+        parameters[0], parameters[1] = number, -0.0
+    elif operation.arithmetic == DIFFERENCE:
+        parameters[operation.repeated] *= -1
+    operands[0] = operands[1 - operation.repeated]
+    scale_shift(n, operands, y, parameters)
 
 
 cdef int (*tabulate)(ElementwiseProgram) except -1  # NULL in a build without steps/quantized/lookup.pxi

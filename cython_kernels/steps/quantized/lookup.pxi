@@ -1,12 +1,16 @@
 # A byte that follows from one other byte, by however many instructions, is looked up in a table instead.
 
+cdef enum:
+    LOOKUP_COST = 3
+
+
 @cython.final
 cdef class ByteTable:
     """What some result is for each value of the byte that it depends on."""
 
     cdef Tensor byte
     cdef Storage values
-    cdef int instructions  # between the two
+    cdef int cost  # of the instructions between the two, each of which counts the bytes of its result
 
 
 cdef ByteTable table_of_byte(Tensor byte):
@@ -36,7 +40,7 @@ cdef ByteTable table_of_result(Instruction instruction, dict tables):
             source = table_of_byte(operand)  # from outside, where two views of one storage may differ
         if source is None or table.byte is not None and table.byte is not source.byte:
             return None
-        table.byte, table.instructions = source.byte, max(table.instructions, source.instructions + 1)
+        table.byte, table.cost = source.byte, max(table.cost, source.cost + instruction.result.itemsize)
         operands[i] = source.values.data
     if table.byte is None:
         return None
@@ -58,7 +62,7 @@ cdef int use_tables(ElementwiseProgram program) except -1:
         if table is not None:
             program.merged.append([operand for operand in instruction.operands if is_one_number(operand)])
         if is_bytes(instruction.result):
-            if table is not None and table.instructions > 1:
+            if table is not None and table.cost > LOOKUP_COST:
                 program.lookups = (program.lookups, table.values)
                 instruction.function = (<Function>elementwise_functions["look_up", UINT8]).row
                 instruction.operands = [table.byte]

@@ -3,6 +3,8 @@
 cdef extern from "ukernels/recurrent.h" nogil:
     struct ortlet_recurrent_kernels:
         ortlet_elementwise_kernel softsign, thresholded_relu
+        void (*accumulate_row)(size_t depth, size_t columns, const float *x, const float *w, float *y) noexcept nogil
+        size_t row_panels
 
 cdef enum:
     RECURRENT_BLOCK_ROWS = 24  # sequences that share one pass over the weights
@@ -243,21 +245,24 @@ cdef class RecurrentStep(Step):
         cdef float *gates
         cdef float *candidate
         cdef float *h
+        cdef bint is_linear = self.cell == LINEAR_GRU_CELL  # then either product can come first
+        for i in range(live.count if is_linear else 0):
+            memcpy(live.gates + i * self.row_floats + 2 * n, vector_at(self.extra, call, live.direction, 0), n * 4)
+        if is_linear and live.backwards:
+            self.accumulate(call, live, live.states, self.candidate_weights, 2 * n, n)
         self.accumulate(call, live, live.states, self.weights, 0, 2 * n)
         for i in range(live.count):
             gates = live.gates + i * self.row_floats
             activate_row(&activations[0], 2 * n, gates, gates)
-            if self.cell == LINEAR_GRU_CELL:
-                memcpy(gates + 2 * n, vector_at(self.extra, call, live.direction, 0), n * 4)
-                reset_states[i] = live.states[i]
-            else:
+            reset_states[i] = live.states[i] if is_linear else gates + 3 * n
+            if not is_linear:
                 combine_rows(self.multiply, n, gates + n, live.states[i], gates + 3 * n)
-                reset_states[i] = gates + 3 * n
-        self.accumulate(call, live, reset_states, self.candidate_weights, 2 * n, n)
+        if not (is_linear and live.backwards):
+            self.accumulate(call, live, reset_states, self.candidate_weights, 2 * n, n)
         for i in range(live.count):
             gates = live.gates + i * self.row_floats
             candidate, h = gates + 2 * n, <float *>live.states[i]
-            if self.cell == LINEAR_GRU_CELL:
+            if is_linear:
                 combine_rows(self.multiply, n, gates + n, candidate, candidate)
                 combine_rows(self.add, n, live.inputs[i] + 2 * n, candidate, candidate)
             activate_row(&activations[1], n, candidate, candidate)
@@ -268,21 +273,25 @@ cdef class RecurrentStep(Step):
     cdef void accumulate(self, Call *call, const Sequences *live, const float **states, Tensor w,
                          Py_ssize_t first_column, Py_ssize_t columns) noexcept nogil:
         """Adds the product of the states and `w` to some columns of the gates."""
-        cdef Py_ssize_t i, panel, panels = w.extents[1], width = w.extents[3]
+        cdef Py_ssize_t i, panel, width = w.extents[3]
+        cdef bint is_one_row = live.count == 1 and width == <Py_ssize_t>(kernels.gemm.panel_vectors * kernels.lanes)
+        cdef Py_ssize_t at_once = kernels.recurrent.row_panels if is_one_row else 1
+        cdef Py_ssize_t turns = divide_up(w.extents[1], at_once)
         cdef ortlet_run run = ortlet_run(0, self.hidden)
         cdef ortlet_gemm gemm
         memset(&gemm, 0, sizeof(gemm))
         gemm.rows, gemm.a, gemm.runs, gemm.run_count, gemm.w_stride = live.count, states, &run, 1, width
         gemm.initial_stride = gemm.c_stride = self.row_floats
         gemm.low, gemm.high = -INFINITY, INFINITY
-        for i in range(panels):
-            panel = panels - 1 - i if live.backwards else i
-            gemm.columns = min(width, columns - panel * width)
+        for i in range(turns):
+            panel = (turns - 1 - i if live.backwards else i) * at_once
+            gemm.columns = min(at_once * width, columns - panel * width)
             gemm.w = gemm.next_w = vector_at(w, call, live.direction, panel)
-            gemm.next_bytes = 0
-            gemm.c = live.gates + first_column + panel * width
-            gemm.initial = gemm.c
-            kernels.gemm.multiply(&gemm)
+            gemm.initial = gemm.c = live.gates + first_column + panel * width
+            if is_one_row:
+                kernels.recurrent.accumulate_row(self.hidden, gemm.columns, states[0], gemm.w, gemm.c)
+            else:
+                kernels.gemm.multiply(&gemm)
 
 
 cdef void call_kernel(ortlet_elementwise_kernel kernel, Py_ssize_t n, const float *a, const float *b, float *y,

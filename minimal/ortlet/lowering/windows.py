@@ -33,9 +33,14 @@ def is_special(w: Sizes, groups: int, dilations: Sizes) -> bool:
     if inputs == 1 and outputs < groups * FEW_CHANNELS:
         return outputs < FEW_CHANNELS or outputs > groups or len(kernel) > 2
     if groups > 1:
-        return inputs in (2, 4, 8) and outputs == groups * inputs
+        return (inputs in (2, 4, 8) and outputs == groups * inputs) or has_wide_groups(w, groups)
     is_long = max(kernel, default=1) > 2 and kernel != [3, 3] and min(outputs, inputs) >= FEWEST_LINE_CHANNELS
     return is_long or has_few_outputs(w) or max(dilations, default=1) > 1
+
+
+def has_wide_groups(w: Sizes, groups: int) -> bool:
+    """Few enough to plan one by one, and each wide enough for Winograd's squares to repay copying it out and back."""
+    return w[2:] == (3, 3) and groups <= 8 and min(w[0] // groups, w[1]) >= 32
 
 
 def has_few_outputs(w: Sizes) -> bool:

@@ -14,9 +14,9 @@ from ortlet.lowering.axes import channels_first, channels_last
 from ortlet.lowering.convolution import winograd
 from ortlet.lowering.convolution.depthwise import convolve_depthwise, pack_taps
 from ortlet.lowering.convolution.planes import fits_planes, slide_over_planes
-from ortlet.lowering.joins import pad_with
+from ortlet.lowering.joins import concat, pad_with
 from ortlet.lowering.products.packing import as_panels, vector_shape
-from ortlet.lowering.windows import FEW_CHANNELS, UNIT_AXIS, WindowAxis, has_few_outputs
+from ortlet.lowering.windows import FEW_CHANNELS, UNIT_AXIS, WindowAxis, has_few_outputs, has_wide_groups
 from ortlet.plan.builder import Plan
 
 TAP_OVERHEAD = 64  # what placing and adding one tap's product costs for each output, in multiply-adds
@@ -32,6 +32,8 @@ def convolve_specially(
     """As `convolve`, which is `algorithms.convolve`, in float32. None if the usual ways are better."""
     if w.shape[1] == 1 and w.shape[0] < groups * FEW_CHANNELS:
         return _thin_groups(plan, x, w, window)
+    if groups > 1 and has_wide_groups(w.shape, groups):
+        return _group_by_group(plan, x, w, window, groups, convolve) if is_weight else None
     if groups > 1:
         return _small_groups(plan, x, w, window)
     if max(along.dilation for along in window) > 1 and math.prod(w.shape[2:]) <= MOST_TAPS:
@@ -125,6 +127,20 @@ def _small_groups(plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis]
     y = plan.empty(FLOAT, (x.shape[0], *[along.outputs for along in window], channels))
     convolve_depthwise(plan, x, w, y, window, "grouped")
     return y
+
+
+def _group_by_group(
+    plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis], groups: int, convolve: Convolve
+) -> Tensor | None:
+    outputs, inputs = w.shape[0] // groups, w.shape[1]
+    shape = (x.shape[0], *[along.outputs for along in window], outputs)
+    if not winograd.best_tile((outputs, *w.shape[1:]), shape, tuple(window)):
+        return None
+    parts = [
+        convolve(plan, x.slice(-1, group * inputs, inputs), w.slice(0, group * outputs, outputs), window, 1, True)
+        for group in range(groups)
+    ]
+    return concat(plan, *parts, axis=-1)
 
 
 def _repeat_channels(plan: Plan, x: Tensor, times: int) -> Tensor:

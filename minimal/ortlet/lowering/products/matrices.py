@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ortlet._core import GemmStep, GenericGemmStep, Tensor, broadcast_shapes
-from ortlet.base.dtype import DOUBLE, FLOAT
+from ortlet.base.dtype import DOUBLE, FLOAT, INT32
 from ortlet.errors import InvalidArgument, Unsupported
 from ortlet.lowering.activations import activate
 from ortlet.lowering.axes import move_axis
@@ -12,6 +12,7 @@ from ortlet.lowering.products.packing import as_panels
 from ortlet.plan.builder import Plan, wider
 
 FEWEST_WORDS = 1 << 14  # a matrix with so many columns gives scores for a vocabulary
+MOST_ROWS_UNPACKED = 8  # so few gain less from wide panels than it costs to pack them
 
 
 def matmul(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
@@ -58,7 +59,7 @@ def _is_table(b: Tensor) -> bool:
 
 
 def _operands(plan: Plan, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    panels = as_panels(plan, b)
+    panels = as_panels(plan, b, 1, not b.is_concrete and a.size <= MOST_ROWS_UNPACKED * (b.size // b.shape[-1]))
     scattered = a.strides[-1] != 1 and panels.shape[-3] > 1  # every panel reads all of it
     return plan.copy(a) if scattered else a, panels
 
@@ -66,7 +67,7 @@ def _operands(plan: Plan, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 def _generic_product(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype.kind not in "fiu":
         raise Unsupported(f"there is no product of {a.dtype} matrices")
-    dtype = DOUBLE if a.dtype.kind == "f" else wider(a.dtype) or a.dtype
+    dtype = DOUBLE if a.dtype.kind == "f" else INT32 if a.dtype is INT32 else wider(a.dtype) or a.dtype
     batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
     a, b = (plan.contiguous(plan.cast(x, dtype)).broadcast_to(batch + x.shape[-2:]) for x in (a, b))
     c = plan.empty(dtype, (*a.shape[:-1], b.shape[-1]))

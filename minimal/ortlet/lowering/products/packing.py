@@ -26,11 +26,14 @@ def panel_width(columns: int) -> int:
     return lanes * -(-vectors // -(-vectors // widest))
 
 
-def as_panels(plan: Plan, b: Tensor, depth_rank: int = 1) -> Tensor:
-    """[batch..., depth..., columns] as [batch..., panels, depth, width]. Weights are packed only once."""
+def as_panels(plan: Plan, b: Tensor, depth_rank: int = 1, has_few_rows: bool = False) -> Tensor:
+    """[batch..., depth..., columns] as [batch..., panels, depth, width]. Weights are packed only once. Anything else is
+    read in place if panels divide it, and for a few rows even if those are narrow."""
     if not b.is_concrete and b.dtype is FLOAT and depth_rank == 1 and b.strides[-1] == 1:
         *batch, depth, columns = b.shape
         width = panel_width(columns)
+        if has_few_rows and columns % width:
+            width = 2 * vector_shape()[0]
         if columns % width == 0:
             return b.reshape(*batch, depth, columns // width, width).move_axis(-2, -3)
     if b.itemsize == 2:

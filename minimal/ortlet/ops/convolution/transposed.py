@@ -3,7 +3,7 @@
 Where phases differ in their number of taps, each kind gets a convolution of its own. Filling the shorter ones with
 zeros would carry an infinity or a NaN to outputs that it does not reach.
 
-With very few outputs, each pixel is instead multiplied by the whole kernel, and the products are added up in place.
+With very few outputs, or only one pixel, each pixel is instead multiplied by the whole kernel, and the products are added up in place.
 """
 
 from __future__ import annotations
@@ -70,7 +70,8 @@ def conv_transpose(
     starts, extents = _cropping(whole, pads, output_shape[-rank:], auto_pad)
 
     images, kernel = channels_last(real(plan, x)), w.shape[2:]
-    if group == 1 and _is_thin(w, strides) and can_fold(images, rank, *strides, *dilations, *starts):
+    is_pixel = max(image) == 1  # as a generator's first layer has, whose convolution would be nearly all padding
+    if group == 1 and (is_pixel or _is_thin(w, strides)) and can_fold(images, rank, *strides, *dilations, *starts):
         products = matmul(plan, images, plan.prepack(_as_matrix, (w,))).slice(-1, 0, math.prod(w.shape[1:]))
         products = products.reshape(*images.shape[:-1], *w.shape[1:])
         blocks = products.permute(0, *range(rank + 1, products.rank), *range(1, rank + 1))

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from ortlet._core import CopyStep, Tensor
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import channels_first, channels_last, normalize_axes, normalize_axis
-from ortlet.lowering.moments import inverse_deviation, moments
+from ortlet.lowering.moments import inverse_deviation, mean_squared_distance, moments
 from ortlet.lowering.normalization import normalize
 from ortlet.lowering.powers import power, square
 from ortlet.lowering.precision import real
 from ortlet.lowering.reduction import mean, norm
-from ortlet.lowering.windows import FEW_CHANNELS
 from ortlet.ops.normalization.layer import stashed
 from ortlet.ops.normalization.scaling import scale_channels
 from ortlet.plan.builder import Plan
@@ -47,24 +46,25 @@ def group_normalization(
         x.shape[0], num_groups, channels // num_groups, *x.shape[2:]
     )
     scale, bias = (plan.cast(t, groups.dtype).reshape(num_groups, members, *(1,) * (x.rank - 2)) for t in (scale, bias))
-    if groups.is_contiguous or groups.strides[-1] < FEW_CHANNELS:
+    if groups.is_contiguous or groups.strides[-1] == 1:
         y = normalize(plan, groups, 2, None, None, epsilon).reshape(*x.shape)
         each = (*groups.shape[1:3], *scale.shape[2:])
         scale, bias = (plan.reshape(t.broadcast_to(each), (channels, *each[2:])) for t in (scale, bias))
         return plan.cast(scale_channels(plan, y, scale, bias), x.dtype)
-    y = plan.map("sub", groups, _mean_of_groups(plan, groups))
-    variance = _mean_of_groups(plan, square(plan, y))
-    y = plan.map("mul", y, plan.map("mul", inverse_deviation(plan, variance, epsilon), scale))
-    return plan.cast(plan.reshape(plan.map("add", y, bias), x.shape), x.dtype)
+    # Over the axes that lie outside the groups in memory, and then over the others, so that nothing is copied.
+    axes = [axis for axis in range(2, groups.rank) if groups.shape[axis] != 1]
+    outer = [axis for axis in axes if groups.strides[axis] > groups.strides[1]]
+    inner = [axis for axis in axes if axis not in outer]
+    first, second = (outer, inner) if outer else (inner, [])
+    center = _mean_if_any(plan, mean(plan, groups, first), second)
+    variance = _mean_if_any(plan, mean_squared_distance(plan, groups, center, first), second)
+    factor = plan.map("mul", inverse_deviation(plan, variance, epsilon), scale)
+    y = plan.map("add", plan.map("mul", plan.map("sub", groups, center), factor), bias)
+    return plan.cast(plan.reshape(y, x.shape), x.dtype)
 
 
-def _mean_of_groups(plan: Plan, x: Tensor) -> Tensor:
-    """Over the axes that lie outside the groups in memory, and then over the others, so that nothing is copied."""
-    axes = [axis for axis in range(2, x.rank) if x.shape[axis] != 1]
-    outer = [axis for axis in axes if x.strides[axis] > x.strides[1]]
-    for stage in filter(None, [outer, [axis for axis in axes if axis not in outer]]):
-        x = mean(plan, x, stage)
-    return x
+def _mean_if_any(plan: Plan, x: Tensor, axes: Sequence[int]) -> Tensor:
+    return mean(plan, x, axes) if axes else x
 
 
 def _channels(x: Tensor) -> int:
