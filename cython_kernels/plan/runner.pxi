@@ -195,7 +195,7 @@ cdef Tensor dense_copy_of(Tensor tensor):
     cdef Tensor copy = dense_tensor(tensor.code, tensor.shape, None)
     copy.storage.allocate()
     if holds_references(tensor.code):
-        copy.storage.referents = tensor.storage.referents
+        copy.storage.referents = (tensor.storage.referents,)
     gather_elements(tensor, copy)
     return copy
 
@@ -214,12 +214,15 @@ cpdef Tensor borrow_tensor(source, int code):
     """A tensor over another object's buffer, or None unless that is aligned, of the type, and dense or a cache."""
     cdef Storage storage
     cdef int axis
-    if code not in native_formats or not PyObject_CheckBuffer(source):
+    cdef bint is_text = code == STRING and borrow_strings != NULL
+    if not (is_text or code in native_formats) or not PyObject_CheckBuffer(source):
         return None
     try:
         storage = borrow_storage(source, PyBUF_RECORDS_RO)
     except (BufferError, ValueError):  # NumPy's way of saying that a type has no buffer
         return None
+    if is_text:
+        return borrow_strings(storage)
     cdef Tensor tensor = blank_tensor(code)
     cdef const char *format = storage.loan.format if storage.loan.format != NULL else <char *>"B"
     if format[0] == c"<" or format[0] == c"=" or format[0] == c"@":
@@ -240,6 +243,9 @@ cpdef Tensor borrow_tensor(source, int code):
     tensor.storage = storage
     return tensor
 
+
+# NULL in a build without steps/data/strings.pxi.
+cdef Tensor (*borrow_strings)(Storage array)
 
 # The struct codes that may stand for each type, given the right size.
 cdef dict native_formats = {

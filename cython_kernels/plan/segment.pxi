@@ -247,5 +247,7 @@ cdef bind(value, list slots):
     cdef Tensor tensor = <Tensor>value
     if not tensor.storage.concrete:
         tensor = tensor.with_storage(slots[tensor.storage.slot])
+    if not holds_references(tensor.code) or tensor.has_listed_referents():
+        return tensor
     # Steps move references without counting them, so the result must take its own.
-    return tensor_of_values(tensor.code, tensor.shape, tensor.values()) if holds_references(tensor.code) else tensor
+    return tensor_of_values(tensor.code, tensor.shape, tensor.values())

@@ -85,11 +85,13 @@ cdef load_number(int code, const char *source):
     raise Unsupported(f"elements of type {dtypes[code]} cannot be read without a cast")
 
 
-cdef load_element(int code, const char *source):
-    if not holds_references(code):
-        return load_number(code, source)
-    cdef PyObject *reference = (<const Element *>source).reference
+cdef inline load_reference(const char *source, Py_ssize_t index):
+    cdef PyObject *reference = (<PyObject **>source)[index]
     return <object>reference if reference != NULL else ""  # zeros pad a tensor of strings
+
+
+cdef load_element(int code, const char *source):
+    return load_reference(source, 0) if holds_references(code) else load_number(code, source)
 
 
 cdef int store_element(int code, value, char *target) except -1:

@@ -38,7 +38,7 @@ cdef class Storage:
 
     cdef bint allocated, lasting, mapped, borrowed  # what running and refitting never read comes last
     cdef Py_buffer loan
-    cdef object referents  # keeps alive the objects that STRING and OBJECT cells point at
+    cdef object referents  # keeps alive the objects that STRING and OBJECT cells point at. A list has them in order
     cdef dict prepared  # what has been made from this data once, such as packed weights
     cdef list unpacking  # None, or pairs of views, packed and its own, whose copying brings them back
 

@@ -220,6 +220,8 @@ cdef class Tensor:
         cdef StridedLoop loop
         cdef Py_ssize_t i
         cdef const char *data = self.data()
+        if self.has_listed_referents():
+            return list(self.storage.referents)
         self.loop_over(&loop, 0, self.rank)
         return [load_element(self.code, data + loop_offset(&loop, i)) for i in range(self.size)]
 
@@ -336,6 +338,10 @@ cdef class Tensor:
         cdef StridedLoop loop
         self.loop_over(&loop, 0, self.rank)
         return loop_is_dense(&loop, self.itemsize)
+
+    cdef bint has_listed_referents(self) noexcept:
+        """Whether its elements are the very list that its storage was made from."""
+        return type(self.storage.referents) is list and self.is_whole()
 
     cdef bint can_be_delivered(self) noexcept:
         return self.is_whole() or is_strided_cache(self)

@@ -42,9 +42,11 @@ ALWAYS_INLINE void reduce_block(size_t n, const float *x, size_t stride, const f
     UNROLL
     for (int v = 0; v < vectors; v++) {
       /* Long rows lie too far apart for the processor to foresee their next columns. */
-      if (VF32_LANES >= 8 && vectors > 1 && v * VF32_LANES % 16 == 0) __builtin_prefetch((const void *)((uintptr_t)x + (v + vectors) * sizeof(vf32)), 0, 2);
+      if (VF32_LANES >= 8 && vectors > 1 && v * VF32_LANES % 16 == 0)
+        __builtin_prefetch((const void *)((uintptr_t)x + (v + vectors) * sizeof(vf32)), 0, 2);
       const vf32 value = vf32_load_part(x, v, vectors, tail);
-      parts[v] = how.is_centered ? vf32_fma(value - center[v], value - center[v], parts[v]) : how.combine(parts[v], value);
+      parts[v] =
+          how.is_centered ? vf32_fma(value - center[v], value - center[v], parts[v]) : how.combine(parts[v], value);
     }
   }
   UNROLL
@@ -89,7 +91,7 @@ static void sum_deviations(size_t count, size_t n, const float *x, const float *
     for (size_t i = 0; i < count; i++) ((float *)y)[i] = reduce_row(n, (const float *)x + i * n, combine, identity); \
   }                                                                                                                  \
   static void name##_columns(size_t count, size_t n, const void *x, size_t stride, void *y) {                        \
-    reduce_columns(count, n, x, stride, y, y, (struct reduction){combine, identity});                                                       \
+    reduce_columns(count, n, x, stride, y, y, (struct reduction){combine, identity});                                \
   }
 REDUCTIONS(DEFINE_REDUCTION)
 

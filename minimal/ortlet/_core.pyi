@@ -8,6 +8,11 @@ from typing_extensions import Buffer
 from ortlet.base.dtype import DType
 
 MAX_RANK: int
+UNDECIDED: int
+REJECTED: int
+ACCEPTED: int
+FIRST_STATE: int
+END_OF_TEXT: int
 
 def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]: ...
 def crc32(source: Buffer, crc: int = 0) -> int:
@@ -348,6 +353,21 @@ class CountStep(Step):
 @final
 class NonZeroStep(Step):
     def __init__(self, mask: Tensor, y: Tensor) -> None: ...
+
+@final
+class StringStep(Step):
+    """A number for each string, in dense tensors of one shape. The job is one of these:
+
+    - "find": its value in the dict that is `given`, or `otherwise`;
+    - "compare": whether it equals its counterpart in the tensor that is `given`;
+    - "hash": its MurmurHash3, with the seed that is `given`;
+    - "match": whether its UTF-8 and END_OF_TEXT lead from FIRST_STATE to ACCEPTED through the bytearray of moves that
+      is `given`. Where they lead to UNDECIDED, `otherwise(text)` decides.
+    """
+
+    def __init__(self, job: str, x: Tensor, y: Tensor, given: object, otherwise: object = None) -> None: ...
+
+def decimal_strings(x: Tensor) -> Tensor: ...
 
 @final
 class RoutineStep(Step):

@@ -5,8 +5,8 @@ import pytest
 from tests.ops.harness import Loaded, floats, make_model, to_array, to_tensor
 
 from ortlet._core import RoutineStep
-from ortlet.base.dtype import DOUBLE, FLOAT, INT32
-from ortlet.errors import InternalError, InvalidArgument
+from ortlet.base.dtype import DOUBLE, FLOAT
+from ortlet.errors import InternalError
 from ortlet.plan.builder import eager_plan
 
 PLANES, THREE = to_tensor(floats(2, 3, 4)), to_tensor(floats(3))
@@ -46,11 +46,6 @@ def test_it_runs_where_all_fits():
 def test_it_refuses_the_rest(arguments):
     with pytest.raises(InternalError, match="arguments that suit its routine"):
         run(*arguments)
-
-
-def test_positions_in_the_data_are_checked():
-    with pytest.raises(InvalidArgument, match="a key lies outside its bytes"):
-        run("murmur", (THREE, to_tensor(np.int64([1, 4]))), INT32, (2,), 0)
 
 
 @pytest.mark.parametrize(

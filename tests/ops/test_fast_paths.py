@@ -2,9 +2,22 @@
 
 import numpy as np
 import pytest
-from tests.ops.harness import Constant, Loaded, check, floats, make_model, on_reference, run
+from onnx import helper
+from tests.ops.harness import (
+    Constant,
+    Loaded,
+    check,
+    check_model,
+    floats,
+    make_graph_model,
+    make_model,
+    on_reference,
+    run,
+    to_tensor,
+)
 
 from ortlet.errors import InvalidArgument
+from ortlet.lowering.gathering import element_picks
 
 
 @pytest.mark.parametrize("shape", [(63, 2), (64, 2), (3, 40, 4), (70, 5)])
@@ -89,3 +102,79 @@ def test_pools_of_long_frames(op, size, length, ceil_mode):
 @pytest.mark.parametrize(("equation", "shape"), [("nd,nd->n", (5, 7)), ("nd,dn->", (7, 5)), ("nd,dn->d", (7, 5))])
 def test_dot_products(equation, shape):
     check("Einsum", [floats(5, 7), floats(*shape, seed=1)], equation=equation)
+
+
+@pytest.mark.parametrize(("expanded", "is_sliced"), [((2, 5, 7), True), ((2, 5, 6), False), ((1, 5, 7), True)])
+def test_indices_that_were_expanded_pick_whole_rows(expanded, is_sliced):
+    x, updates = floats(2, 9, 7), floats(*expanded)
+    rows = np.int64([[[8], [0], [-2], [3], [5]], [[1], [2], [4], [-1], [0]]])[: expanded[0]]
+    indices = to_tensor(rows).broadcast_to(expanded)
+    assert (element_picks(to_tensor(x), indices, 1)[1].rank == 3) == is_sliced
+    nodes = [
+        helper.make_node("Expand", ["rows", "shape"], ["indices"]),
+        helper.make_node("GatherElements", ["x", "indices"], ["gathered"], axis=1),
+        helper.make_node("ScatterElements", ["x", "indices", "updates"], ["scattered"], axis=1, reduction="add"),
+    ]
+    feeds = {"x": x, "rows": rows, "updates": updates}
+    check_model(make_graph_model(nodes, feeds, ["gathered", "scattered"], {"shape": np.int64(expanded)}), feeds)
+
+
+@pytest.mark.parametrize(
+    ("width", "is_stored", "is_winograd"), [(32, True, True), (16, True, False), (32, False, False)]
+)
+def test_wide_groups_take_winograds_way(width, is_stored, is_winograd):
+    w = floats(2 * width, width, 3, 3) / 16
+    inputs = [floats(1, 2 * width, 24, 27), Constant(w) if is_stored else w, Constant(floats(2 * width))]
+    model, feeds = make_model("Conv", inputs, group=2, pads=[1] * 4)
+    assert ("Winograd" in check_model(model, feeds, atol=1e-4).steps(feeds)) == is_winograd
+
+
+@pytest.mark.parametrize("op", ["Add", "Sub", "Mul", "Div", "Max", "Min"])
+@pytest.mark.parametrize("length", [7, 64, 1500])
+def test_a_number_that_repeats_along_each_row(op, length):
+    numbers = np.float32([[0.0], [-0.0], [3], [np.inf], [np.nan], [-1e-30]])
+    x = floats(6, length)
+    x[:, :3] = 0.0, -0.0, np.inf
+    for pair in ([x, numbers], [numbers, x]):
+        (y,), (expected,) = run(op, pair), run(op, [np.broadcast_to(each, x.shape) for each in pair])
+        np.testing.assert_array_equal(y, expected)
+        assert (np.signbit(y) == np.signbit(expected))[expected == 0].all()
+
+
+@pytest.mark.parametrize(("channels", "side", "is_routine"), [(3, 20, True), (24, 9, True), (4, 5, False)])
+def test_instances_whose_channels_lie_last(channels, side, is_routine):
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["image"], perm=[0, 3, 1, 2]),
+        helper.make_node("InstanceNormalization", ["image", "scale", "bias"], ["y"]),
+    ]
+    feeds = {"x": floats(2, side, side, channels) + 100}
+    model = make_graph_model(nodes, feeds, ["y"], {"scale": floats(channels), "bias": floats(channels, seed=1)})
+    assert ("deviations" in check_model(model, feeds, atol=3e-4).steps(feeds)) == is_routine
+
+
+@pytest.mark.parametrize(("image", "folds"), [((1, 1), True), ((1, 2), False)])
+def test_a_transposed_convolution_of_one_pixel(image, folds):
+    inputs = [floats(3, 10, *image), Constant(floats(10, 20, 4, 4)), Constant(floats(20))]
+    model, feeds = make_model("ConvTranspose", inputs, pads=[0, 1, 1, 0])
+    assert ("fold" in check_model(model, feeds).steps(feeds)) == folds
+
+
+@pytest.mark.parametrize("count", [1, 63, 64, 65, 700])
+@pytest.mark.parametrize("overlap", [0.0, 0.3, 0.9])
+def test_suppression_among_many_boxes(count, overlap):
+    corners = np.random.default_rng(count).uniform(0, 100, (1, count, 2))
+    boxes = np.float32(np.concatenate([corners, corners + 12 * floats(1, count, 2)], -1))
+    check("NonMaxSuppression", [boxes, floats(1, 2, count), np.int64([500]), np.float32([overlap])])
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint32, np.uint64])
+def test_products_of_integers_wrap(dtype):
+    random, limits = np.random.default_rng(0), np.iinfo(dtype)
+    a, b = (random.integers(limits.min, limits.max, shape, dtype) for shape in [(5, 19), (19, 37)])
+    np.testing.assert_array_equal(run("MatMul", [a, b])[0], a @ b)
+
+
+@pytest.mark.parametrize("rows", [1, 8, 9])
+@pytest.mark.parametrize("columns", [32, 160, 512, 513])
+def test_a_few_rows_by_a_matrix_that_is_no_weight(rows, columns):
+    check("MatMul", [floats(3, rows, 20), floats(3, 20, columns)])

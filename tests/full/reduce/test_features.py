@@ -113,6 +113,7 @@ def test_a_wheel_for_some_models_generates_only_on_request(tmp_path, comment, is
         ((3, 1, 3, 3), {"group": 3}, True),
         ((16, 4, 3, 3), {"group": 4}, True),
         ((32, 4, 3, 3), {"group": 4}, False),
+        ((64, 32, 3, 3), {"group": 2}, True),
     ],
 )
 def test_only_special_convolutions_ask_for_their_ways(tmp_path, w, attributes, is_special):

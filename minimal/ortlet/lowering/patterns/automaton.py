@@ -5,7 +5,7 @@ Each set remembers where each character took it, so the sets become a determinis
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from typing import TypeAlias
 
 from ortlet.errors import Unsupported
@@ -60,6 +60,15 @@ class Automaton:
                 return False
             is_match, state = state.moves.get(character) or self._move(state, character)
         return is_match
+
+    def walk(self, text: str) -> Iterator[tuple[str, bool, Hashable | None]]:
+        """Each character and then "", whether a match ends before it, and the state after it, until there is none."""
+        state: _State | None = self._state(self._start, "")
+        for character in (*text, ""):
+            if state is None:
+                return
+            is_match, state = state.moves.get(character) or self._move(state, character)
+            yield character, is_match, state
 
     def search_in(self, text: str) -> Search:
         """Of the matches that start first, it finds the longest."""

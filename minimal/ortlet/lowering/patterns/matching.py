@@ -8,9 +8,10 @@ Those patterns run on `re`, and the others on an automaton, which is some ten ti
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeAlias
 
+from ortlet._core import ACCEPTED, END_OF_TEXT, FIRST_STATE, REJECTED, UNDECIDED
 from ortlet.lowering.patterns.automaton import Automaton, Search
 from ortlet.lowering.patterns.characters import Characters, union
 from ortlet.lowering.patterns.syntax import Boundary, Choice, Repeat, Series, Tree, parse
@@ -19,9 +20,38 @@ Splitter: TypeAlias = Callable[[str], list[str]]
 Matcher: TypeAlias = "re.Pattern[str] | Automaton"
 
 
-def full_matcher(pattern: str) -> Callable[[str], object]:
-    """Its result is true if the whole text matches."""
-    return _compile(parse(pattern)).fullmatch
+class FullMatcher:
+    """Matches whole texts, and notes in a table the moves that ASCII ones make, which StringStep then follows alone."""
+
+    def __init__(self, pattern: str) -> None:
+        tree = parse(pattern)
+        self._automaton = Automaton(tree)
+        self._matcher = _compile(tree) if _is_decided(tree, Characters()) else self._automaton
+        self._numbers: dict[Hashable, int] = {}
+        self._unused = iter(range(FIRST_STATE + 1, 256))  # which threads can draw from at once
+        self._is_full = False
+        self.moves = bytearray(256 * 256)
+        self.moves[256 * REJECTED : 256 * (REJECTED + 1)] = [REJECTED] * 256
+
+    def matches(self, text: str) -> bool:
+        if text.isascii() and not self._is_full:
+            self._note_moves(text)
+        return bool(self._matcher.fullmatch(text))
+
+    def _note_moves(self, text: str) -> None:
+        number = FIRST_STATE
+        for character, is_match, state in self._automaton.walk(text):
+            if not character:
+                following = ACCEPTED if is_match else REJECTED
+            elif state is None:
+                following = REJECTED
+            elif not (following := self._numbers.get(state) or next(self._unused, UNDECIDED)):
+                self._is_full = True
+                return
+            else:
+                self._numbers[state] = following
+            self.moves[256 * number + (ord(character) if character else END_OF_TEXT)] = following
+            number = following
 
 
 def token_finder(pattern: str, shortest: int) -> Splitter:

@@ -6,30 +6,36 @@ import re
 from collections.abc import Callable, Sequence
 from operator import add
 
-from ortlet._core import Tensor
+from ortlet._core import StringStep, Tensor, broadcast_shapes
 from ortlet.base.dtype import BOOL, INT64, STRING
 from ortlet.errors import InvalidArgument, InvalidGraph
-from ortlet.lowering.patterns.matching import full_matcher, splitter, token_finder
-from ortlet.lowering.strings import map_values, require_strings
+from ortlet.lowering.patterns.matching import FullMatcher, splitter, token_finder
+from ortlet.lowering.strings import require_strings
 from ortlet.plan.builder import Plan
 from ortlet.plan.prepared import Lowering, Prepared
 from ortlet.plan.registry import operator
 
 
 @operator("StringConcat", since=20)
-def string_concat(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
+def string_concat(plan: Plan, a: Tensor, b: Tensor) -> list[Tensor]:
+    def callback(a: Tensor, b: Tensor) -> list[Tensor]:
+        return [Tensor.from_values(STRING, a.shape, map(add, a.values(), b.values()))]
+
     require_strings(a, b)
-    return map_values(plan, add, STRING, a, b)
+    shape = plan.empty(STRING, broadcast_shapes(a.shape, b.shape)).shape  # refuses a size past the limit
+    return plan.call(callback, a.broadcast_to(shape), b.broadcast_to(shape))
 
 
 @operator("RegexFullMatch", since=20)
 @Prepared
 def regex_full_match(*, pattern: str = "") -> Lowering:
-    matches = full_matcher(pattern)
+    matcher = FullMatcher(pattern)
 
     def lower(plan: Plan, x: Tensor) -> Tensor:
         require_strings(x)
-        return map_values(plan, lambda text: bool(matches(text)), BOOL, x)
+        y = plan.empty(BOOL, x.shape)
+        plan.add(StringStep("match", plan.contiguous(x), y, matcher.moves, matcher.matches))
+        return y
 
     return lower
 
@@ -90,7 +96,8 @@ def _padded(shape: Sequence[int], rows: list[list[str]], padding: str) -> Tensor
     width = max(map(len, rows), default=0)
     parts: list[str] = []
     for row in rows:
-        parts += row + [padding] * (width - len(row))
+        parts += row
+        parts += [padding] * (width - len(row))
     return Tensor.from_values(STRING, (*shape, width), parts)
 
 

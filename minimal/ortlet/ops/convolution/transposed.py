@@ -3,7 +3,8 @@
 Where phases differ in their number of taps, each kind gets a convolution of its own. Filling the shorter ones with
 zeros would carry an infinity or a NaN to outputs that it does not reach.
 
-With very few outputs, or only one pixel, each pixel is instead multiplied by the whole kernel, and the products are added up in place.
+With very few outputs, or only one pixel, each pixel is instead multiplied by the whole kernel, and the products are
+added up in place.
 """
 
 from __future__ import annotations

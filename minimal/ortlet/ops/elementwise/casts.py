@@ -1,12 +1,9 @@
 from __future__ import annotations
 
-import math
-from functools import partial
-
 from ortlet._core import Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument
-from ortlet.lowering.precision import widened
+from ortlet.ops.elementwise.spelling import from_strings, to_strings
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
 
@@ -19,10 +16,9 @@ def cast(plan: Plan, x: Tensor, *, to: int, saturate: int = 1, round_mode: str =
     if x.dtype is dtype:
         return x
     if dtype is STRING:
-        text: Tensor = plan.call(_format, widened(plan, x))[0]
-        return text
+        return to_strings(plan, x)
     if x.dtype is STRING:
-        (x,) = plan.call(partial(_parse, INT64 if dtype.kind in "iu" else DOUBLE), x)
+        x = from_strings(plan, x, INT64 if dtype.kind in "iu" else DOUBLE)
 
     if dtype.kind == "f" and dtype.bits < 32:
         if round_mode not in _ROUND_MODES:
@@ -54,28 +50,3 @@ def bit_cast(plan: Plan, x: Tensor, *, to: int) -> Tensor:
     if DType(to).bits != x.dtype.bits:
         raise InvalidArgument(f"{x.dtype} and {DType(to)} do not have the same number of bits")
     return x.bitcast(DType(to))
-
-
-def _format(x: Tensor) -> list[Tensor]:
-    return [Tensor.from_values(STRING, x.shape, map(_format_float if x.dtype.kind == "f" else str, x.values()))]
-
-
-def _format_float(value: float) -> str:
-    """As onnxruntime writes it."""
-    return "NaN" if math.isnan(value) else str(value).upper() if math.isinf(value) else f"{value:.8g}"
-
-
-def _parse(dtype: DType, x: Tensor) -> list[Tensor]:
-    try:
-        return [Tensor.from_values(dtype, x.shape, map(float if dtype is DOUBLE else _parse_integer, x.values()))]
-    except (ValueError, OverflowError) as error:
-        raise InvalidArgument(f"a string cannot be cast to a number: {error}") from None
-
-
-def _parse_integer(text: str) -> int:
-    """Drops any fraction, and wraps into int64."""
-    try:
-        value = int(text)
-    except ValueError:
-        value = int(float(text))
-    return (value + 2**63) % 2**64 - 2**63

@@ -8,6 +8,7 @@ from ortlet._core import Tensor
 from ortlet.base.dtype import STRING
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.precision import real
+from ortlet.lowering.strings import equal_strings
 from ortlet.ops.elementwise.arithmetic import define_map
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
@@ -33,8 +34,6 @@ def greater_or_equal(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
 @operator("Equal", since=7)
 def equal(plan: Plan, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype is STRING:
-        from ortlet.lowering.strings import equal_strings  # late, since it imports re
-
         return equal_strings(plan, a, b)
     return plan.map("equal", a, b)
 
