@@ -40,11 +40,13 @@
 #define WITH_KERNELS_rotate(...) __VA_ARGS__
 #define WITH_KERNELS_routine_align(...) __VA_ARGS__
 #define WITH_KERNELS_routine_cheapest_path(...) __VA_ARGS__
+#define WITH_KERNELS_routine_codebook(...) __VA_ARGS__
 #define WITH_KERNELS_routine_count_ngrams(...) __VA_ARGS__
 #define WITH_KERNELS_routine_delta_rule(...) __VA_ARGS__
 #define WITH_KERNELS_routine_deviations(...) __VA_ARGS__
 #define WITH_KERNELS_routine_fold(...) __VA_ARGS__
 #define WITH_KERNELS_routine_fourier(...) __VA_ARGS__
+#define WITH_KERNELS_routine_grid(...) __VA_ARGS__
 #define WITH_KERNELS_routine_group(...) __VA_ARGS__
 #define WITH_KERNELS_routine_invert(...) __VA_ARGS__
 #define WITH_KERNELS_routine_murmur(...) __VA_ARGS__
@@ -56,6 +58,7 @@
 #define WITH_KERNELS_routine_sample(...) __VA_ARGS__
 #define WITH_KERNELS_routine_scale_rows(...) __VA_ARGS__
 #define WITH_KERNELS_routine_search(...) __VA_ARGS__
+#define WITH_KERNELS_routine_sum_bytes(...) __VA_ARGS__
 #define WITH_KERNELS_routine_suppress(...) __VA_ARGS__
 #define WITH_KERNELS_routines(...) __VA_ARGS__
 #define WITH_KERNELS_sliding_3(...) __VA_ARGS__

@@ -6,11 +6,13 @@
 #define ROUTINES(X) \
   X(align)          \
   X(cheapest_path)  \
+  X(codebook)       \
   X(count_ngrams)   \
   X(delta_rule)     \
   X(deviations)     \
   X(fold)           \
   X(fourier)        \
+  X(grid)           \
   X(group)          \
   X(invert)         \
   X(murmur)         \
@@ -22,6 +24,7 @@
   X(sample)         \
   X(scale_rows)     \
   X(search)         \
+  X(sum_bytes)      \
   X(suppress)
 
 #define DECLARE(name) extern const struct ortlet_routine ortlet_##name;

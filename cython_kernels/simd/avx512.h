@@ -5,6 +5,7 @@
 
 #define VF32_LANES 16
 #define VECTOR_REGISTERS 32
+#define DIVIDES_SLOWLY
 
 typedef float vf32 __attribute__((vector_size(64)));
 typedef __mmask16 vtail;
@@ -26,6 +27,19 @@ static inline void vf32_store_four_sums(float *y, const vf32 x[4]) {
   const __m512 quarters = _mm512_shuffle_ps(ab, cd, 0x44) + _mm512_shuffle_ps(ab, cd, 0xEE);
   const __m256 halves = _mm512_castps512_ps256(quarters) + _mm512_extractf32x8_ps(quarters, 1);
   _mm_storeu_ps(y, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
+}
+
+#define HAS_PAIRS 1
+static inline vf32 vf32_splat_pair(const float *x) {
+  double pair;
+  __builtin_memcpy(&pair, x, sizeof pair);
+  return (vf32)_mm512_set1_pd(pair);
+}
+static inline void vf32_interleave(vf32 a, vf32 b, vf32 y[2]) {
+  y[0] = _mm512_unpacklo_ps(a, b), y[1] = _mm512_unpackhi_ps(a, b);
+}
+static inline vf32 vf32_add_pairs(const vf32 x[2]) {
+  return _mm512_shuffle_ps(x[0], x[1], 0x88) + _mm512_shuffle_ps(x[0], x[1], 0xDD);
 }
 
 #define HAS_HALVES 1

@@ -10,7 +10,11 @@
  *   vf32_splat, vf32_sqrt, vf32_sum
  *   vf32_store_four_sums(y, x)             y[i] = the sum of the lanes of x[i], in one order for all four
  *   vf32_load_halves, vf32_store_halves    of float16, with HAS_HALVES as 1, if there is an instruction for it
+ *   vf32_splat_pair(x)                     x[0] and x[1] in turn, with HAS_PAIRS as 1, if narrow products gain by it
+ *   vf32_interleave(a, b, y)               with it: two vectors of pairs of a's and b's lanes, in an order that
+ *   vf32_add_pairs(y)                      this undoes, as it adds each pair up
  *   vf32_fma(a, b, c)                      a * b + c, rounded once where the processor can
+ *   DIVIDES_SLOWLY                         if it does round once, and several of those are quicker than a division
  *   vf32_at_least, vf32_at_most            bound x, keeping a NaN in x; the bound must not be NaN
  */
 

@@ -225,6 +225,21 @@ cdef class Tensor:
         self.loop_over(&loop, 0, self.rank)
         return [load_element(self.code, data + loop_offset(&loop, i)) for i in range(self.size)]
 
+    def fill_objects(self, array):
+        cdef Storage storage = borrow_storage(array, PyBUF_WRITABLE | PyBUF_FORMAT)
+        cdef PyObject **cells = <PyObject **>storage.data
+        cdef Py_ssize_t i
+        if not (holds_references(self.code) and self.contiguous() and strcmp(storage.loan.format, "O") == 0
+                and storage.nbytes == self.size * self.itemsize):
+            raise InternalError(f"{self} does not suit the array")
+        cdef const char *data = self.data()
+        for i in range(self.size):
+            value, old = load_reference(data, i), cells[i]
+            Py_INCREF(value)
+            cells[i] = <PyObject *>value
+            Py_XDECREF(old)
+        return array
+
     cpdef bytes tobytes(self):
         cdef StridedLoop loop
         cdef bytes result = PyBytes_FromStringAndSize(NULL, checked_multiply(self.size, self.itemsize))
@@ -430,16 +445,16 @@ cdef Tensor dense_tensor(int code, shape, axes):
 cdef Tensor tensor_of_values(int code, shape, list values):
     cdef Tensor tensor = dense_tensor(code, shape, None)
     cdef Py_ssize_t i
+    cdef PyObject *value
     if len(values) != tensor.size:
         raise InvalidArgument(f"a tensor of shape {list(tensor.shape)} has {tensor.size} elements, not {len(values)}")
     tensor.storage.allocate()
     if holds_references(code):
         tensor.storage.referents = values
         for i in range(tensor.size):
-            value = values[i]
-            if code == STRING and type(value) is not str:
-                raise InvalidArgument(f"{value!r} is not a value of type {tensor.dtype}")
-            (<PyObject **>tensor.storage.data)[i] = <PyObject *>value
+            value = (<PyObject **>tensor.storage.data)[i] = PyList_GetItem(values, i)
+            if code == STRING and type(<object>value) is not str:
+                raise InvalidArgument(f"{<object>value!r} is not a value of type {tensor.dtype}")
         return tensor
     for i in range(tensor.size):
         try:

@@ -5,6 +5,15 @@
 #include "isa/selection.h"
 #include "ukernels/contract.h"
 
+enum { LONG_FILL = 1024, FILL_PIECE = 8192 }; /* in bytes. A piece stays in the first-level cache */
+
+/* The C library has wider stores than the baseline's, so it repeats what is there already. */
+static void extend_fill(char *y, size_t done, size_t nbytes) {
+  for (size_t piece = done; done < nbytes; done += piece, piece = done < FILL_PIECE ? done : FILL_PIECE) {
+    __builtin_memcpy(y + done, y, piece < nbytes - done ? piece : nbytes - done);
+  }
+}
+
 /* Inlined with a constant itemsize, so that each memcpy becomes a move. */
 static inline __attribute__((always_inline)) void copy_elements(size_t n, size_t itemsize, const char *x,
                                                                 ptrdiff_t x_stride, char *y, ptrdiff_t y_stride) {
@@ -26,8 +35,16 @@ void ortlet_copy_run(size_t n, size_t itemsize, const void *x, ptrdiff_t x_strid
   EXPECT(itemsize == 1 || itemsize == 2 || itemsize == 4 || itemsize == 8 || itemsize == 16);
   EXPECT(n <= 1 || y_stride != 0);
   EXPECT(n == 0 || are_apart(x, itemsize, y, itemsize));
+  static const char zeros[16];
   if (x_stride == (ptrdiff_t)itemsize && y_stride == x_stride) {
     __builtin_memcpy(y, x, n * itemsize);
+  } else if (x_stride == 0 && y_stride == (ptrdiff_t)itemsize && n * itemsize > LONG_FILL) {
+    if (itemsize == 1 || __builtin_memcmp(x, zeros, itemsize) == 0) {
+      __builtin_memset(y, *(const char *)x, n * itemsize);
+    } else {
+      ortlet_copy_run(LONG_FILL / itemsize, itemsize, x, 0, y, y_stride);
+      extend_fill(y, LONG_FILL, n * itemsize);
+    }
   } else if (itemsize == 4) {
     copy_elements(n, 4, x, x_stride, y, y_stride);
   } else if (itemsize == 8) {

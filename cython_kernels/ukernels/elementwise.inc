@@ -64,9 +64,17 @@ static inline i32 truncated_float(f32 a) {
   return fitting | (-(a >= 0x1p31f) & INT32_MAX) | (-(a <= -0x1p31f) & INT32_MIN);
 }
 
+/* A double divides these exactly. A zero divisor gives 0, and the smallest integer over -1 wraps. */
+static inline i32 integer_quotient(i32 a, i32 b) {
+  const i32 is_zero = -(b == 0), negates = -(b == -1), is_one = is_zero | negates;
+  const i32 quotient = (i32)((f64)a / (f64)((b & ~is_one) | (is_one & 1)));
+  return ((quotient ^ negates) - negates) & ~is_zero;
+}
+
 /* Functions that mix types, which the vector header cannot say. See elementwise_loops.h. */
 #define UNARY_LOOPS(X)                           \
   X(not, boolean, boolean, a == 0)               \
+  X(to_bool, boolean, f32, a != 0)               \
   X(to_float, f32, boolean, a < 1 ? a : 1)       \
   X(to_float, f32, u8, a)                        \
   X(to_float, f32, i8, a)                        \
@@ -80,6 +88,7 @@ static inline i32 truncated_float(f32 a) {
   COMPARISONS(X, f32)                           \
   X(equal, boolean, i64, a == b)                \
   X(equal, boolean, i32, a == b)                \
+  X(div, i32, i32, integer_quotient(a, b))      \
   X(and, boolean, boolean, (a != 0) & (b != 0)) \
   X(or, boolean, boolean, (a | b) != 0)         \
   X(xor, boolean, boolean, (a != 0) ^ (b != 0))

@@ -46,13 +46,6 @@ static inline i64 floored_integer_remainder(i64 a, i64 b) {
   return r != 0 && (r < 0) != (b < 0) ? r + b : r;
 }
 
-/* A double divides these exactly, and in vectors. */
-static inline i32 integer_quotient(i32 a, i32 b) {
-  const i32 is_zero = -(b == 0), negates = -(b == -1);
-  const i32 quotient = (i32)((f64)a / (f64)choose_bits((is_zero | negates) & 1, 1, b));
-  return ((quotient ^ negates) - negates) & ~is_zero;
-}
-
 /* Wraps around. A negative exponent gives the fraction rounded towards zero. */
 static inline i64 integer_power(i64 base, i64 exponent) {
   i64 result = 1;
@@ -95,7 +88,6 @@ static inline i64 integer_power(i64 base, i64 exponent) {
   COMMON_INTEGERS(X, i32)                             \
   COMMON_INTEGERS(X, u8)                              \
   X(mul, i32, i32, (a * b))                           \
-  X(div, i32, i32, integer_quotient(a, b))            \
   X(less, boolean, i32, a < b)                        \
   X(less_equal, boolean, i32, a <= b)                 \
   X(fmod, f32, f32, float_remainder(a, b))            \
@@ -181,13 +173,11 @@ static inline i64 integer_power(i64 base, i64 exponent) {
   WIDEN_AND_NARROW(X, u32, to_uint32)                                                   \
   WIDEN_AND_NARROW(X, u64, to_uint64)                                                   \
   X(to_int64, i64, boolean, a != 0)                                                     \
-  X(to_int64, i64, f32, truncated(a))                                                   \
   X(to_int32, i32, u8, a)                                                               \
   X(to_uint8, u8, i32, a)                                                               \
   X(to_int64, i64, f64, truncated(a))                                                   \
   X(to_uint64, u64, f64, a >= 0x1p64 ? UINT64_MAX : a > 0 ? (u64)a : (u64)truncated(a)) \
   X(to_bool, boolean, i64, a != 0)                                                      \
-  X(to_bool, boolean, f32, a != 0)                                                      \
   X(to_bool, boolean, f64, a != 0)                                                      \
   X(to_float, f32, i64, a)                                                              \
   X(to_float, f32, u64, a)                                                              \
@@ -199,13 +189,28 @@ static inline i64 integer_power(i64 base, i64 exponent) {
 
 #define SELECTIONS(X) X(f64) X(i64) X(u64) X(u8) X(string)
 
+/* No baseline has this conversion in vectors, but nearly all floats can go by way of int32. */
+static void floats_to_int64(size_t n, const void **operands, void *result, const float *parameters) {
+  (void)parameters;
+  const f32 *x = operands[0];
+  i64 *y = result;
+  i32 are_small = -1;
+  _Pragma("omp simd reduction(& : are_small)") for (size_t i = 0; i < n; i++) are_small &= -(fabsf(x[i]) < 0x1p31f);
+  if (are_small) {
+    _Pragma("omp simd") for (size_t i = 0; i < n; i++) y[i] = (i32)x[i];
+  } else {
+    for (size_t i = 0; i < n; i++) y[i] = truncated(x[i]);
+  }
+}
+
 UNARY_FUNCTIONS(DEFINE_UNARY_LOOP)
 BINARY_FUNCTIONS(DEFINE_BINARY_LOOP)
 SELECTIONS(DEFINE_SELECTION_LOOP)
 
-#define ROWS                        \
-  UNARY_FUNCTIONS(UNARY_LOOP_ROW)   \
-  BINARY_FUNCTIONS(BINARY_LOOP_ROW) \
-  SELECTIONS(SELECTION_LOOP_ROW)    \
+#define ROWS                                 \
+  UNARY_FUNCTIONS(UNARY_LOOP_ROW)            \
+  ROW_1(to_int64, floats_to_int64, i64, f32) \
+  BINARY_FUNCTIONS(BINARY_LOOP_ROW)          \
+  SELECTIONS(SELECTION_LOOP_ROW)             \
   BYTE_FLOATS(BYTE_FLOAT_ROWS)
 const struct ortlet_elementwise ortlet_portable_elementwise[] = {ROWS{0}};

@@ -41,8 +41,28 @@ size_t ortlet_copy_picked(size_t count, size_t itemsize, const struct ortlet_coo
   return itemsize == 4 ? copy_picked(count, 4, *given, x, pitch, y) : copy_picked(count, 1, *given, x, pitch, y);
 }
 
+size_t ortlet_place_words(size_t count, const struct ortlet_coordinates *coordinates, const char *x, char *y) {
+  EXPECT(coordinates->is_wide);
+  const struct ortlet_coordinates given = *coordinates;
+  for (size_t i = 0; i < count; i++) {
+    const uint64_t index = *(const uint64_t *)(given.first + (ptrdiff_t)i * given.stride);
+    if (index >= (uint64_t)given.extent) return i;
+    __builtin_memcpy(y + (ptrdiff_t)index * given.step, x + 4 * i, 4);
+  }
+  return count;
+}
+
 SPECIALIZED void copy_slices(size_t count, size_t nbytes, const char *x, const ptrdiff_t *offsets, char *y) {
-  for (size_t i = 0; i < count; i++) __builtin_memcpy(y + i * nbytes, x + offsets[i], nbytes);
+  _Pragma("GCC unroll 2") for (size_t i = 0; i < count; i++) __builtin_memcpy(y + i * nbytes, x + offsets[i], nbytes);
+}
+
+/* As two pieces that overlap, which is quicker than a call of memcpy. */
+SPECIALIZED void copy_short_slices(size_t count, size_t nbytes, size_t piece, const char *x, const ptrdiff_t *offsets,
+                                   char *y) {
+  for (const ptrdiff_t *end = offsets + count; offsets != end; offsets++, y += nbytes) {
+    __builtin_memcpy(y, x + *offsets, piece);
+    __builtin_memcpy(y + nbytes - piece, x + *offsets + nbytes - piece, piece);
+  }
 }
 
 void ortlet_copy_slices(size_t count, size_t nbytes, const char *x, const ptrdiff_t *offsets, char *y) {
@@ -50,11 +70,11 @@ void ortlet_copy_slices(size_t count, size_t nbytes, const char *x, const ptrdif
     copy_slices(count, 1, x, offsets, y);
   } else if (nbytes == 4) {
     copy_slices(count, 4, x, offsets, y);
-  } else if (nbytes == 8) {
-    copy_slices(count, 8, x, offsets, y);
-  } else if (nbytes == 12) { /* a pixel of three floats */
-    copy_slices(count, 12, x, offsets, y);
+  } else if (nbytes == 2 || nbytes == 3) {
+    copy_short_slices(count, nbytes, 2, x, offsets, y);
+  } else if (nbytes >= 8 && nbytes <= 16) {
+    copy_short_slices(count, nbytes, 8, x, offsets, y);
   } else {
-    copy_slices(count, nbytes, x, offsets, y);
+    for (size_t i = 0; i < count; i++) __builtin_memcpy(y + i * nbytes, x + offsets[i], nbytes);
   }
 }

@@ -21,6 +21,9 @@ size_t ortlet_add_coordinates(size_t count, const struct ortlet_coordinates *giv
 size_t ortlet_copy_picked(size_t count, size_t itemsize, const struct ortlet_coordinates *given, const char *x,
                           ptrdiff_t pitch, char *y);
 
+/* y[step * the i-th index] = x[i], for wide indices and items of 4 bytes. It stops likewise. */
+size_t ortlet_place_words(size_t count, const struct ortlet_coordinates *given, const char *x, char *y);
+
 /* The i-th `nbytes` of y are those at x + offsets[i]. */
 void ortlet_copy_slices(size_t count, size_t nbytes, const char *x, const ptrdiff_t *offsets, char *y);
 

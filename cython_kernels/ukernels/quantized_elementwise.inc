@@ -7,17 +7,32 @@ ALWAYS_INLINE vf32 load_bytes_left(const uint8_t *x, ptrdiff_t n, uint8_t flip) 
   return VCONVERT(vi32_widen((const uint8_t *)&part) ^ flip, vf32);
 }
 
+/* x / scale as far as bytes can tell, and far below them for NaN. A product with the reciprocal, corrected once by its
+ * exact remainder, is the rounded quotient itself (Brisebarre, Muller and Raina, 2004) while nothing underflows.
+ * An `inverse` of 0 asks for a division. */
+ALWAYS_INLINE vf32 quotient_for_bytes(vf32 x, vf32 scale, float inverse) {
+#ifdef DIVIDES_SLOWLY
+  if (inverse != 0) {
+    const vf32 reciprocal = vf32_splat(inverse), bound = scale * 512.0f;
+    x = vf32_at_most(vf32_select(x > -bound, x, -bound), bound);
+    const vf32 estimate = x * reciprocal;
+    return vf32_fma(vf32_fma(-estimate, scale, x), reciprocal, estimate);
+  }
+#endif
+  (void)inverse;
+  const vf32 quotient = x / scale, lowest = vf32_splat(-512);
+  return vf32_select(quotient > lowest, quotient, lowest); /* processors disagree about converting NaN */
+}
+
 /* Up to four vectors. The scales and zero points are operands if `each`, and otherwise the parameters. */
 ALWAYS_INLINE void quantize_block(const float *x, const float *scales, const uint8_t *zeros, uint8_t *y, ptrdiff_t at,
-                                  ptrdiff_t n, float scale, int zero, uint8_t flip, bool each) {
-  const vf32 lowest = vf32_splat(-512);
+                                  ptrdiff_t n, float scale, float inverse, int zero, uint8_t flip, bool each) {
   vf32 values[4];
   UNROLL
   for (int v = 0; v < 4; v++) {
     const ptrdiff_t i = at + v * VF32_LANES, left = n - v * VF32_LANES;
-    const vf32 quotient =
-        load_floats_left(x + i, left) / (each ? load_floats_left(scales + i, left) : vf32_splat(scale));
-    values[v] = vf32_select(quotient > lowest, quotient, lowest); /* processors disagree about converting NaN */
+    const vf32 divisor = each ? load_floats_left(scales + i, left) : vf32_splat(scale);
+    values[v] = quotient_for_bytes(load_floats_left(x + i, left), divisor, inverse);
     if (each) values[v] = vf32_round_small(values[v]) + load_bytes_left(zeros + i, left, flip);
   }
   vbytes_store(y + at, vbytes_in_order(vbytes_narrow(values, zero)) ^ vbytes_splat(flip), n);
@@ -26,12 +41,13 @@ ALWAYS_INLINE void quantize_block(const float *x, const float *scales, const uin
 ALWAYS_INLINE void quantize_all(size_t n, const void **operands, uint8_t *y, const float *parameters, uint8_t flip,
                                 bool each) {
   const float *x = operands[0], *scales = each ? operands[1] : NULL, scale = parameters[0];
+  const float inverse = !each && scale > 0x1p-60f && scale < 0x1p60f ? 1 / scale : 0;
   const uint8_t *zeros = each ? operands[2] : NULL;
   const int zero = each ? 0 : (int)parameters[1] + flip;
   EXPECT(zero >= 0 && zero <= UINT8_MAX && are_apart(x, n * sizeof *x, y, n));
   size_t i = 0;
-  for (; i + VBYTES <= n; i += VBYTES) quantize_block(x, scales, zeros, y, i, VBYTES, scale, zero, flip, each);
-  if (i < n) quantize_block(x, scales, zeros, y, i, n - i, scale, zero, flip, each);
+  for (; i + VBYTES <= n; i += VBYTES) quantize_block(x, scales, zeros, y, i, VBYTES, scale, inverse, zero, flip, each);
+  if (i < n) quantize_block(x, scales, zeros, y, i, n - i, scale, 0, zero, flip, each);
 }
 
 static __attribute__((noinline)) void quantize_uniformly(size_t n, const void **x, void *y, const float *parameters,
@@ -51,8 +67,9 @@ static __attribute__((noinline)) void dequantize_bytes(size_t n, const void **op
   float *y = result;
   EXPECT(are_apart(x, n, y, n * sizeof *y));
   size_t i = 0;
-  for (; i + VF32_LANES <= n; i += VF32_LANES) {
-    vf32_store(y + i, (load_bytes_left(x + i, VF32_LANES, flip) - zero) * scale);
+  /* Under the bits of 2^23, a byte is the float that much larger. */
+  _Pragma("GCC unroll 2") for (; i + VF32_LANES <= n; i += VF32_LANES) {
+    vf32_store(y + i, (vf32_from_bits(vi32_widen(x + i) ^ (0x4B000000 | flip)) - (0x1p23f + zero)) * scale);
   }
   if (i < n) vf32_store_tail(y + i, (load_bytes_left(x + i, n - i, flip) - zero) * scale, vtail_of(n - i));
 }
@@ -113,7 +130,7 @@ static const struct ortlet_elementwise quantized_elementwise[] = {
     ROW_1(quantize_int8, quantize_uniformly_i8, i8, f32)
     ROW_3(quantize, quantize_each_u8, u8, f32, f32, u8)
     ROW_3(quantize, quantize_each_i8, i8, f32, f32, i8)
-    /* (x - q) * p */
+    /* (x - q) * p, for a whole q */
     ROW_1(dequantize, dequantize_bytes_u8, f32, u8)
     ROW_1(dequantize, dequantize_bytes_i8, f32, i8)
     /* The same of the first operand. The second only keeps the instruction from running before it is ready, so that

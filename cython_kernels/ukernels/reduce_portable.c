@@ -3,7 +3,7 @@
 #include "isa/selection.h"
 #include "ukernels/contract.h"
 
-/* Each line gives a name, a type, the identity, and how the total a takes in an element b. */
+/* Each line gives a name, a type, the identity, and how the total a takes in an element b. A NaN in either stays. */
 #define EXTREMES(X, T, lowest, highest)           \
   X(max, T, lowest, ((b > a) | (b != b)) ? b : a) \
   X(min, T, highest, ((b < a) | (b != b)) ? b : a)
@@ -39,30 +39,38 @@ __attribute__((noinline)) static void reduce_rows(size_t count, size_t n, const 
   }
 }
 
-#define DEFINE_REDUCTION(name, T, identity, expression)                                                     \
-  static inline T combine_##name##_##T(T a, T b) { return expression; }                                     \
-  static void name##_columns_##T(size_t count, size_t n, const void *source, size_t stride, void *target) { \
-    EXPECT(n <= 1 || stride >= count);                                                                      \
-    enum { WIDTH = FOLDED_BYTES / sizeof(T) };                                                              \
-    const T *x = source;                                                                                    \
-    T *y = target;                                                                                          \
-    for (; count >= WIDTH; count -= WIDTH, x += WIDTH, y += WIDTH) {                                        \
-      T totals[WIDTH];                                                                                      \
-      for (size_t i = 0; i < WIDTH; i++) totals[i] = identity;                                              \
-      for (size_t j = 0; j < n; j++) {                                                                      \
-        _Pragma("omp simd") for (size_t i = 0; i < WIDTH; i++) totals[i] =                                  \
-            combine_##name##_##T(totals[i], x[i + j * stride]);                                             \
-      }                                                                                                     \
-      __builtin_memcpy(y, totals, sizeof totals);                                                           \
-    }                                                                                                       \
-    for (; count != 0; count--, x++, y++) {                                                                 \
-      T total = identity;                                                                                   \
-      for (size_t j = 0; j < n; j++) total = combine_##name##_##T(total, x[j * stride]);                    \
-      *y = total;                                                                                           \
-    }                                                                                                       \
-  }                                                                                                         \
-  static void name##_rows_##T(size_t count, size_t n, const void *x, void *y) {                             \
-    reduce_rows(count, n, x, y, sizeof(T), name##_columns_##T);                                             \
+#define DEFINE_REDUCTION(name, T, identity, expression)                                                      \
+  static inline T combine_##name##_##T(T a, T b) { return expression; }                                      \
+  static void name##_columns_##T(size_t count, size_t n, const void *source, size_t stride, void *target) {  \
+    EXPECT(n <= 1 || stride >= count);                                                                       \
+    enum { WIDTH = FOLDED_BYTES / sizeof(T) };                                                               \
+    const T *x = source;                                                                                     \
+    T *y = target;                                                                                           \
+    for (; count >= WIDTH; count -= WIDTH, x += WIDTH, y += WIDTH) {                                         \
+      T totals[WIDTH];                                                                                       \
+      for (size_t i = 0; i < WIDTH; i++) totals[i] = identity;                                               \
+      size_t j = 0;                                                                                          \
+      for (; j + 4 <= n; j += 4) { /* the totals are in memory, so each visit takes in several rows */       \
+        _Pragma("omp simd") for (size_t i = 0; i < WIDTH; i++) {                                             \
+          const T *rows = x + i + j * stride;                                                                \
+          const T first = combine_##name##_##T(combine_##name##_##T(totals[i], rows[0]), rows[stride]);      \
+          totals[i] = combine_##name##_##T(combine_##name##_##T(first, rows[2 * stride]), rows[3 * stride]); \
+        }                                                                                                    \
+      }                                                                                                      \
+      for (; j < n; j++) {                                                                                   \
+        _Pragma("omp simd") for (size_t i = 0; i < WIDTH; i++) totals[i] =                                   \
+            combine_##name##_##T(totals[i], x[i + j * stride]);                                              \
+      }                                                                                                      \
+      __builtin_memcpy(y, totals, sizeof totals);                                                            \
+    }                                                                                                        \
+    for (; count != 0; count--, x++, y++) {                                                                  \
+      T total = identity;                                                                                    \
+      for (size_t j = 0; j < n; j++) total = combine_##name##_##T(total, x[j * stride]);                     \
+      *y = total;                                                                                            \
+    }                                                                                                        \
+  }                                                                                                          \
+  static void name##_rows_##T(size_t count, size_t n, const void *x, void *y) {                              \
+    reduce_rows(count, n, x, y, sizeof(T), name##_columns_##T);                                              \
   }
 REDUCTIONS(DEFINE_REDUCTION)
 

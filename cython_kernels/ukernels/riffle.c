@@ -60,6 +60,40 @@ static void riffle(size_t itemsize, bool undoes, size_t pairs, size_t count, con
   }
 }
 
+/* Two riffles, with no memory between them. */
+static void riffle_twice(size_t itemsize, bool undoes, size_t fours, size_t count, const struct tiles *from,
+                         const struct tiles *to) {
+  const ptrdiff_t x_step = from->step, y_step = to->step;
+  for (size_t i = 0; i < fours; i++) {
+    const char *a[4];
+    char *c[4];
+    for (size_t k = 0; k < 4; k++) {
+      a[k] = from->first + from->at[undoes ? 4 * i + k : i + k * fours];
+      c[k] = to->first + to->at[undoes ? i + k * fours : 4 * i + k];
+    }
+#undef LOOP
+#define LOOP(T, second, apart, step)                                                        \
+  for (ptrdiff_t left = count, x = 0, y = 0; left != 0; left--, x += x_step, y += y_step) { \
+    const int near = apart == 2 ? 1 : 2, far = 3 - near;                                    \
+    const T s = *(const T *)(a[0] + x), t = *(const T *)(a[near] + x);                      \
+    const T u = *(const T *)(a[far] + x), v = *(const T *)(a[3] + x);                       \
+    const T st_first = SHUFFLE(T, s, t, T##_FROM(0, apart, step));                          \
+    const T st_second = SHUFFLE(T, s, t, T##_FROM(second, apart, step));                    \
+    const T uv_first = SHUFFLE(T, u, v, T##_FROM(0, apart, step));                          \
+    const T uv_second = SHUFFLE(T, u, v, T##_FROM(second, apart, step));                    \
+    *(T *)(c[0] + y) = SHUFFLE(T, st_first, uv_first, T##_FROM(0, apart, step));            \
+    *(T *)(c[far] + y) = SHUFFLE(T, st_first, uv_first, T##_FROM(second, apart, step));     \
+    *(T *)(c[near] + y) = SHUFFLE(T, st_second, uv_second, T##_FROM(0, apart, step));       \
+    *(T *)(c[3] + y) = SHUFFLE(T, st_second, uv_second, T##_FROM(second, apart, step));     \
+  }
+    if (itemsize == 1) {
+      EITHER_WAY(bytes, 16)
+    } else {
+      EITHER_WAY(halves, 8)
+    }
+  }
+}
+
 /* Pixels of three words, as a photo's floats are, in one round instead of three. The planes are `pitch` apart. */
 static void weave_threes(size_t n, char *planes, ptrdiff_t pitch, char *pixels, bool undoes) {
   typedef float quad __attribute__((vector_size(VECTOR), aligned(1), may_alias)); /* x86 mixes these in one step */
@@ -122,9 +156,11 @@ static bool riffle_plane(const struct ortlet_plane *p, const char *x, char *y) {
       if (count > at_once) count = at_once;
       source.first = (char *)x + i * x_pitch + j * itemsize, target.first = y + j * y_pitch + i * itemsize;
       const struct tiles *from = &source;
-      for (ptrdiff_t left = undoes ? b : a; left > 1; left /= 2) {
-        const struct tiles *to = left == 2 ? &target : &between[from == between];
-        riffle(itemsize, undoes, vectors / 2, count, from, to);
+      for (ptrdiff_t left = undoes ? b : a; left > 1;) {
+        const bool twice = left >= 4 && vectors % 4 == 0 && itemsize < 4;
+        left /= twice ? 4 : 2;
+        const struct tiles *to = left == 1 ? &target : &between[from == between];
+        (twice ? riffle_twice : riffle)(itemsize, undoes, vectors >> (1 + twice), count, from, to);
         from = to;
       }
     }

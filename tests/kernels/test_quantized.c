@@ -47,6 +47,19 @@ TEST_EACH_SET(conversions) {
   }
 }
 
+TEST_EACH_SET(quotients_beside_ties_are_rounded_as_a_division_rounds_them) {
+  enum { COUNT = 256 * 5 };
+  for (int trial = 0; trial < 300; trial++) {
+    const float fraction = PICK(float, 1 + random_below(1 << 23) * 0x1p-23f, 2 - (1 + random_below(4)) * 0x1p-23f);
+    const float scale = ldexpf(fraction, PICK(int, -9, -3, 0, -59, 58, -100, 100)) * PICK(float, 1, 1, 1, -1);
+    begin_case("scale %a", scale);
+    float *x = guarded_floats(COUNT);
+    for (int i = 0; i < COUNT; i++) x[i] = (i / 5 - 127.5f) * scale * (1 + (i % 5 - 2) * 0x1p-23f);
+    const uint8_t *y = apply(kernels, "quantize_int8", TYPE_f32, COUNT, (const void *[3]){x}, scale, 0);
+    for (int i = 0; i < COUNT; i++) expect_close(i, (int8_t)y[i], quantized(TYPE_i8, x[i], scale, 0), 0);
+  }
+}
+
 TEST_EACH_SET(every_byte_is_found_in_a_table) {
   for (size_t n = 256; n <= 256 + 4 * kernels->lanes; n++) {
     begin_case("n=%zu", n);

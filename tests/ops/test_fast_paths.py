@@ -178,3 +178,94 @@ def test_products_of_integers_wrap(dtype):
 @pytest.mark.parametrize("columns", [32, 160, 512, 513])
 def test_a_few_rows_by_a_matrix_that_is_no_weight(rows, columns):
     check("MatMul", [floats(3, rows, 20), floats(3, 20, columns)])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.float16, np.int64, object])
+@pytest.mark.parametrize(
+    ("shape", "sizes", "is_grid"),
+    [
+        ((2, 3, 5, 13), (2, 3, 10, 26), True),
+        ((1, 2, 7, 9), (1, 2, 3, 31), True),
+        ((1, 6, 9, 3), (1, 11, 4, 3), True),
+        ((1, 4, 5, 6), (1, 8, 9, 7), True),
+        ((1, 4, 5, 6), (1, 8, 5, 7), False),
+    ],
+)
+def test_nearest_pixels_along_neighbouring_axes(shape, sizes, is_grid, dtype):
+    x = np.arange(np.prod(shape)).reshape(shape)
+    x = x.astype(str).astype(object) if dtype is object else x.astype(dtype)
+    rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    model, feeds = make_model("Resize", [x, None, None, Constant(np.int64(sizes))], **rule)
+    expected = x[np.ix_(*[np.arange(size) * extent // size for size, extent in zip(sizes, shape)])]
+    assert ("grid" in check_model(model, feeds, oracle=lambda *_: [expected]).steps(feeds)) == is_grid
+
+
+def test_repeated_rows_meet_an_epilogue_once():
+    nodes = [helper.make_node("Resize", ["x", "", "scales"], ["large"]), helper.make_node("Exp", ["large"], ["y"])]
+    feeds = {"x": floats(1, 3, 50, 70)}
+    check_model(make_graph_model(nodes, feeds, ["y"], {"scales": np.float32([1, 1, 3, 2])}), feeds)
+
+
+@pytest.mark.parametrize(("rows", "count", "copies"), [(200, 3, True), (200, 7, False), (20, 3, False)])
+def test_a_few_columns_of_many_rows(rows, count, copies):
+    model, feeds = make_model("Gather", [floats(rows, 9), Constant(np.int64([2, 0, -1, 5, 5, 1, 7][:count]))], axis=1)
+    assert ("Gather" not in check_model(model, feeds).steps(feeds)) == copies
+    with pytest.raises(InvalidArgument, match="index 9 is outside"):
+        run("Gather", [floats(rows, 9), Constant(np.int64([2, 0, 9]))], axis=1)
+
+
+@pytest.mark.parametrize("width", range(1, 19))
+def test_gathered_slices_of_a_few_bytes(width):
+    check("Gather", [np.arange(10 * width, dtype=np.uint8).reshape(10, width), np.int32([9, 0, 3, 3, -2])])
+
+
+@pytest.mark.parametrize("place", [0, 150, 299])
+def test_scattered_words_go_on_past_a_negative_index(place):
+    indices = np.random.default_rng(0).permutation(400)[:300, None]
+    indices[place] -= 400
+    check("ScatterND", [floats(400), indices, floats(300)])
+    indices[place] = 400
+    with pytest.raises(InvalidArgument, match="index 400 is outside"):
+        run("ScatterND", [floats(400), indices, floats(300)])
+
+
+@pytest.mark.parametrize("value", [np.float32(0), np.float32(-0.0), np.uint8(7), np.float16(3), np.int64(-2)])
+@pytest.mark.parametrize("count", [128, 257, 1025, 20011])
+def test_long_fills(value, count):
+    assert run("Expand", [value, np.int64([count])])[0].tobytes() == value.tobytes() * count
+
+
+@pytest.mark.parametrize("odd_one", [0.0, 2.0**31, -(2.0**31), -(2.0**40), 2.0**63])
+def test_floats_past_int32_become_int64(odd_one):
+    x = np.float32([*(1000 * floats(70)), 2**31 - 128, odd_one])
+    assert run("Cast", [x], to=7)[0].tolist() == [min(int(value), 2**63 - 1) for value in x]
+
+
+@pytest.mark.parametrize("op", ["ArgMax", "ArgMin"])
+@pytest.mark.parametrize("last", [0, 1])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_places_of_int32_that_floats_cannot_tell_apart(op, last, axis):
+    x = np.int32(2**31 - 1 - np.random.default_rng(0).integers(0, 20, (40, 70)))
+    check(op, [x], axis=axis, select_last_index=last)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("channels_last", [0, 1])
+@pytest.mark.parametrize("shape", [(2, 3, 5, 5), (1, 16, 1, 1), (2, 35, 20, 30), (1, 2, 300, 300)])
+def test_global_averages_of_bytes_are_exact(dtype, channels_last, shape):
+    limits = np.iinfo(dtype)
+    x = np.random.default_rng(0).integers(limits.min, limits.max + 1, shape).astype(dtype)
+    x[:, 0] = limits.max
+    means = np.float32((np.int64(x) - 3).sum((2, 3))) / np.float32(x[0, 0].size)
+    numbers = [Constant(number) for number in (np.float32(1), dtype(3)) * 2]
+    images = np.moveaxis(x, 1, -1) if channels_last else x
+    (y,) = run("QLinearGlobalAveragePool", [images, *numbers], domain="com.microsoft", channels_last=channels_last)
+    np.testing.assert_array_equal(y.reshape(shape[:2]), np.rint(means) + 3)
+
+
+@pytest.mark.parametrize("image", [(15, 17), (16, 16), (19, 23)])
+@pytest.mark.parametrize(("pads", "folds"), [([0] * 4, False), ([0, 0, 0, 1], True)])
+def test_thin_transposed_convolutions_whose_blocks_only_touch(image, pads, folds):
+    inputs = [floats(2, 5, *image), Constant(floats(5, 2, 2, 3))]
+    model, feeds = make_model("ConvTranspose", inputs, strides=[2, 3], pads=pads)
+    assert ("fold" in check_model(model, feeds).steps(feeds)) == folds

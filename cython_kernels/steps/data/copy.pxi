@@ -6,6 +6,7 @@ cdef extern from "ukernels/copy.h" nogil:
 
 cdef enum:
     SMALLEST_COPY_PLANE = 32  # that repays a call. Otherwise the longest loop gives the rows
+    FEWEST_COPY_ROWS = 4  # of a larger plane that is no transposition. Otherwise the next loop out gives them
     COPY_BAND_ELEMENTS = 32768  # long enough for the prefetcher to follow each row that a transposition reads
 
 
@@ -54,6 +55,8 @@ cdef class CopyStep(Step):
             for i in range(columns):
                 if target.extents[i] >= target.extents[rows]:
                     rows = i
+        elif rows > 0 and target.extents[rows] < FEWEST_COPY_ROWS and source.strides[columns] == x.itemsize:
+            rows -= target.extents[rows - 1] > target.extents[rows] and target.extents[columns] * x.itemsize <= 128
         self.plane = ortlet_plane(1, target.extents[columns], x.itemsize, 0, source.strides[columns],
                                   0, target.strides[columns])
         if rows >= 0:

@@ -1,3 +1,7 @@
+cdef extern from "ukernels/gather.h" nogil:
+    Py_ssize_t ortlet_place_words(size_t count, const ortlet_coordinates *given, const char *x, char *y)
+
+
 @cython.final
 cdef class ScatterStep(PickStep):
     """y[p[follows], indices[p]] = updates[p], or an elementwise function of the two. An earlier step fills y.
@@ -27,6 +31,13 @@ cdef class ScatterStep(PickStep):
         cdef char *y = address(self.output, call)
         cdef const void *operands[3]
         cdef float[2] no_parameters = [0, 0]
+        cdef ortlet_coordinates given
+        if (self.combine == NULL and nbytes == 4 and self.indexed == self.coordinates.rank == 1
+                and self.first_indexed == 0 and self.indices.code == INT64):  # a plain list of places
+            given = ortlet_coordinates(address(self.indices, call), self.coordinates.strides[0], self.table.extents[0],
+                                       self.table.byte_strides[0], True, False)
+            done = ortlet_place_words(self.bases.size, &given, update, y)
+            update += done * nbytes
         while done < self.bases.size:
             count = self.locate(call, done, self.bases.size, offsets)
             if count == 0:

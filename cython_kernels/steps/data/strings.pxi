@@ -7,7 +7,10 @@ cdef extern from "routines/murmur.h" nogil:
     uint32_t ortlet_murmur_hash(const void *key, size_t length, uint32_t seed)
 
 cpdef enum:  # the first states of a table of moves, which has a row of 256 for each state
-    UNDECIDED, REJECTED, ACCEPTED, FIRST_STATE
+    UNDECIDED = 0
+    REJECTED = 1
+    ACCEPTED = 2
+    FIRST_STATE = 3
     END_OF_TEXT = 255  # a byte that UTF-8 never has
 
 

@@ -173,6 +173,8 @@ def to_numpy(data: Data) -> Any:
     if data is None or data.dtype is DType.OBJECT:
         return to_lists(data)
     numpy = import_numpy()
+    if data.dtype is STRING and data.is_contiguous:
+        return data.fill_objects(numpy.empty(data.shape, object))
     if data.dtype is STRING:
         return numpy.fromiter(data.values(), object, data.size).reshape(data.shape)
     array = numpy.asarray(data)

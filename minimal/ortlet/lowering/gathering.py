@@ -8,8 +8,10 @@ from ortlet._core import GatherStep, Recordable, Tensor
 from ortlet.base.dtype import INT32, INT64
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import inverse, normalize_axis
+from ortlet.lowering.joins import concat
 from ortlet.plan.builder import Plan
 
+MOST_COLUMNS_COPIED, MANY_ROWS = 6, 128  # so few of so many rows are quicker to copy one by one than to pick
 MOST_INDICES_EXAMINED = 512  # for even spacing, which takes about 20 ns each on every plan
 
 
@@ -23,11 +25,14 @@ def pick(plan: Plan, table: Tensor, indices: Tensor, follows: Sequence[int], *, 
 def take(plan: Plan, x: Tensor, indices: Tensor, axis: int) -> Tensor:
     """Puts the indices' axes in the place of one of x. The others keep their order in memory."""
     shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
-    are_few = indices.is_concrete and 0 < indices.size <= MOST_INDICES_EXAMINED
-    if are_few and indices.dtype in (INT64, INT32) and (spacing := _even_spacing(indices)):
+    are_few = indices.is_concrete and 0 < indices.size <= MOST_INDICES_EXAMINED and indices.dtype in (INT64, INT32)
+    if are_few and (spacing := _even_spacing(indices)):
         first, step = spacing
         checked_position(first + (indices.size - 1) * step, x.shape[axis])
         return x.slice(axis, checked_position(first, x.shape[axis]), indices.size, step).reshape(*shape)
+    if are_few and indices.size <= MOST_COLUMNS_COPIED and x.strides[axis] == 1 and x.size > MANY_ROWS * x.shape[axis]:
+        columns = [x.slice(axis, checked_position(index, x.shape[axis]), 1) for index in indices.values()]
+        return concat(plan, *columns, axis=axis).reshape(*shape)
 
     order = x.order
     depth = order.index(axis)

@@ -29,6 +29,7 @@ from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
 
 FEWEST_COLUMNS = 16
+FEWEST_PLANAR_PIXELS = 256
 
 
 class Phases(NamedTuple):
@@ -73,10 +74,7 @@ def conv_transpose(
     images, kernel = channels_last(real(plan, x)), w.shape[2:]
     is_pixel = max(image) == 1  # as a generator's first layer has, whose convolution would be nearly all padding
     if group == 1 and (is_pixel or _is_thin(w, strides)) and can_fold(images, rank, *strides, *dilations, *starts):
-        products = matmul(plan, images, plan.prepack(_as_matrix, (w,))).slice(-1, 0, math.prod(w.shape[1:]))
-        products = products.reshape(*images.shape[:-1], *w.shape[1:])
-        blocks = products.permute(0, *range(rank + 1, products.rank), *range(1, rank + 1))
-        y = fold(plan, blocks, extents, strides, dilations, starts)
+        y = fold(plan, _blocks(plan, channels_first(images), w), extents, strides, dilations, starts)
     else:
         parts = []
         for phases in itertools.product(*map(_phases, image, kernel, strides, dilations, starts, extents)):
@@ -93,6 +91,17 @@ def _is_thin(w: Tensor, strides: Sequence[int]) -> bool:
     """Whether the phases that have the same taps are too few to fill a product's columns."""
     phases = math.prod([stride if size % stride == 0 else 1 for size, stride in zip(w.shape[2:], strides)])
     return w.shape[1] * phases < FEWEST_COLUMNS
+
+
+def _blocks(plan: Plan, x: Tensor, w: Tensor) -> Tensor:
+    """Each pixel times the kernel, as [batch, outputs, taps..., pixels...]. Vectors lie along the pixels of planes."""
+    (batch, channels, *image), taps = x.shape, math.prod(w.shape[1:])
+    matrix = plan.prepack(_as_matrix, (w,))
+    if x.is_contiguous and math.prod(image) >= FEWEST_PLANAR_PIXELS:
+        products = matmul(plan, matrix.slice(1, 0, taps).permute(1, 0), x.reshape(batch, channels, math.prod(image)))
+    else:
+        products = channels_first(matmul(plan, channels_last(x), matrix).slice(-1, 0, taps))
+    return products.reshape(batch, *w.shape[1:], *image)
 
 
 def _as_matrix(plan: Plan, w: Tensor) -> Tensor:

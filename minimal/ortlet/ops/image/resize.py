@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ortlet._core import CopyStep, Recordable, RoutineStep, Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT
@@ -81,9 +82,14 @@ def resize(
     passes += [(axis, changes[axis]) for axis in growing]
     y = x
     if mode == "nearest":
-        for axis, change in passes:
-            # Before opset 11 the rounding was not specified. This is onnxruntime's.
-            y = _nearest(plan, y, axis, change, nearest_mode or ("ceil" if change.scale < 1 else "floor"))
+        # Before opset 11 the rounding was not specified. This is onnxruntime's.
+        picks = {axis: (change, nearest_mode or ("ceil" if change.scale < 1 else "floor")) for axis, change in passes}
+        if neighbours := [pair for pair in pairwise(x.order) if pair[0] in picks and pair[1] in picks]:
+            y = _nearest_pixels(
+                plan, y, neighbours[-1][0], [nearest_table(plan, *picks.pop(i)) for i in neighbours[-1]]
+            )
+        for axis, (change, rounding) in picks.items():
+            y = _nearest(plan, y, axis, change, rounding)
     elif passes:
         y = _interpolate(
             plan, x, passes, Filter(mode == "cubic", cubic_coeff_a, bool(antialias), bool(exclude_outside))
@@ -129,6 +135,16 @@ def _scaled(extent: int, scale: float) -> int:
     if size == math.inf:
         raise InvalidArgument(f"the scale {scale} is too large")
     return int(size)
+
+
+def _nearest_pixels(plan: Plan, x: Tensor, axis: int, tables: list[Tensor]) -> Tensor:
+    """Along an axis and the next in memory."""
+    order = x.order
+    x, depth = plan.contiguous(x.permute(*order)), order.index(axis)
+    outer, image, inner = x.shape[:depth], x.shape[depth : depth + 2], x.shape[depth + 2 :]
+    y = plan.empty(x.dtype, (math.prod(outer), *[table.size for table in tables], math.prod(inner)))
+    plan.add(RoutineStep("grid", (x.reshape(y.shape[0], *image, y.shape[3]), *tables), (y,)))
+    return y.reshape(*outer, *y.shape[1:3], *inner).permute(*inverse(order))
 
 
 def _nearest(plan: Plan, x: Tensor, axis: int, change: Axis, rounding: str) -> Tensor:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import Any
 
-from ortlet._core import Tensor
+from ortlet._core import Tensor, labelled_rows
 from ortlet.base.dtype import FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph
 from ortlet.graph.types import MapType, TensorType, ValueType
-from ortlet.lowering.boxes import OBJECT, Box, is_box, unbox
+from ortlet.lowering.boxes import Box, is_box, unbox
 from ortlet.ops.ml.tables import as_rows, label_vector, one_of
 from ortlet.plan.builder import Plan
 from ortlet.plan.prepared import Lowering, Prepared
@@ -29,10 +29,7 @@ def zip_map(*, classlabels_int64s: Sequence[int] = (), classlabels_strings: Sequ
     labels = label_vector(classlabels_int64s, classlabels_strings).values()
 
     def callback(x: Tensor) -> list[Tensor]:
-        scores = iter(x.values())  # each zip takes a row of them
-        return [
-            Tensor.from_values(OBJECT, x.shape[:1], map(dict, map(zip, repeat(labels, x.shape[0]), repeat(scores))))
-        ]
+        return [labelled_rows(labels, x)]
 
     def lower(plan: Plan, x: Tensor) -> list[Tensor]:
         if as_rows(x).shape[1] != len(labels):

@@ -1,13 +1,12 @@
-"""A product with the 4-bit weights of bitsandbytes, which number 16 unevenly spaced values."""
+"""Packed codes that stand for numbers, and a product with the 4-bit ones of bitsandbytes, which are unevenly spaced."""
 
 from __future__ import annotations
 
 from functools import cache
 
-from ortlet._core import Tensor
-from ortlet.base.dtype import FLOAT, INT32
+from ortlet._core import RoutineStep, Tensor
+from ortlet.base.dtype import FLOAT
 from ortlet.errors import InvalidArgument, Unsupported
-from ortlet.lowering.gathering import pick
 from ortlet.lowering.joins import concat, pad_with
 from ortlet.lowering.products.matrices import matmul
 from ortlet.lowering.quantization import UINT8
@@ -61,10 +60,17 @@ def _decode(plan: Plan, b: Tensor, scales: Tensor, kind: int, block_size: int, s
     codes = b.slice(0, first * size, min(end * size, b.size) - first * size)
     if missing := -codes.size % size:
         codes = pad_with(plan, codes, (0,), (missing,), plan.scalar(UINT8, 0))
-    pairs = pick(plan, _pairs(kind), plan.cast(codes, INT32).reshape(codes.size, 1), ())
-    factors = plan.cast(scales.slice(0, first, end - first), FLOAT).reshape(end - first, 1)
-    weights = plan.map("mul", pairs.reshape(end - first, block_size), factors)
+    blocks, factors = codes.reshape(end - first, size), scales.slice(0, first, end - first)
+    weights = decode_blocks(plan, blocks, _pairs(kind), plan.scalar(FLOAT, 0), factors)
     return weights.reshape(weights.size).slice(0, start % block_size, count)
+
+
+def decode_blocks(plan: Plan, codes: Tensor, book: Tensor, zeros: Tensor, scales: Tensor) -> Tensor:
+    """(book[codes] - zeros) * scales, in float32, where each row of codes has one zero point and one scale."""
+    y = plan.empty(FLOAT, (*codes.shape, book.shape[1]))
+    zeros, scales = plan.cast(zeros, FLOAT).broadcast_to(scales.shape), plan.contiguous(plan.cast(scales, FLOAT))
+    plan.add(RoutineStep("codebook", (plan.contiguous(codes), book, zeros, scales), (y,)))
+    return y
 
 
 @cache

@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import cache
 
 from ortlet._core import Tensor
-from ortlet.base.dtype import INT32, INT64, DType
+from ortlet.base.dtype import FLOAT, INT32, INT64, DType
 from ortlet.errors import InvalidArgument, Unsupported
 from ortlet.lowering.axes import normalize_axis
 from ortlet.lowering.gathering import pick, take
 from ortlet.lowering.quantization import UINT8, dequantize
+from ortlet.ops.quantized.codebooks import decode_blocks
 from ortlet.ops.quantized.conversion import dequantize_linear
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
@@ -40,16 +41,27 @@ def gather_block_quantized(
 
     x, scales = take(plan, table, picks, axis), take(plan, scales, blocks, axis)
     zeros = zeros and take(plan, zeros, blocks, axis)
+    inside = inside.reshape(indices.size, *(1,) * after)
     if table.dtype is UINT8:
-        x = _unpack(plan, x, bits)
         zeros = (
             _unpack(plan, zeros, bits).slice(-1, 0, scales.shape[-1]) if zeros else plan.scalar(UINT8, 1 << bits - 1)
         )
+        if bits < 8 and (width := x.shape[-1] * 8 // bits) % block_size == 0:
+            zeros, factors = (
+                plan.reshape(
+                    plan.map("where", inside, plan.cast(t, FLOAT).broadcast_to(scales.shape), 0), (scales.size,)
+                )
+                for t in (zeros, scales)
+            )
+            codes = plan.reshape(x, (scales.size, block_size * bits // 8))
+            y = decode_blocks(plan, codes, _fields(bits, FLOAT), zeros, factors)
+            return plan.cast(y, scales.dtype).reshape(*indices.shape, *x.shape[1:-1], width)
+        x = _unpack(plan, x, bits)
     if axis == blocked:
         y = plan.cast(dequantize(plan, x, scales, zeros or plan.scalar(UINT8, 0)), scales.dtype)
     else:
         y = dequantize_linear(plan, x, scales, zeros, axis=blocked, block_size=block_size)
-    y = plan.map("where", inside.reshape(indices.size, *(1,) * after), y, 0)
+    y = plan.map("where", inside, y, 0)
     return plan.reshape(y, (*before, *indices.shape, *y.shape[axis + 1 :]))
 
 
@@ -73,12 +85,12 @@ def _check(table: Tensor, scales: Tensor, zeros: Tensor | None, bits: int, block
 def _unpack(plan: Plan, x: Tensor, bits: int) -> Tensor:
     if bits == 8:
         return x
-    fields = pick(plan, _fields(bits), plan.cast(x, INT32).reshape(*x.shape, 1), ())
+    fields = pick(plan, _fields(bits, UINT8), plan.cast(x, INT32).reshape(*x.shape, 1), ())
     return fields.reshape(*x.shape[:-1], x.shape[-1] * 8 // bits)
 
 
 @cache
-def _fields(bits: int) -> Tensor:
+def _fields(bits: int, dtype: DType) -> Tensor:
     """The numbers in each byte, from its low bits up."""
     values = [byte >> shift & (1 << bits) - 1 for byte in range(256) for shift in range(0, 8, bits)]
-    return Tensor.from_values(UINT8, (256, 8 // bits), values)
+    return Tensor.from_values(dtype, (256, 8 // bits), values)

@@ -1,17 +1,16 @@
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-from ortlet._core import Tensor
-from ortlet.base.dtype import FLOAT
+from ortlet._core import RoutineStep, Tensor
+from ortlet.base.dtype import FLOAT, INT64
 from ortlet.errors import InvalidArgument
 from ortlet.lowering import axes
 from ortlet.lowering.convolution.byte_pooling import max_pool_bytes
 from ortlet.lowering.convolution.pooling import average_pool, pool
 from ortlet.lowering.products.integers import require_bytes
 from ortlet.lowering.quantization import centred, single, zero_point
-from ortlet.lowering.reduction import global_average_pool
+from ortlet.lowering.reduction import as_rows
 from ortlet.lowering.windows import find_pool_window
 from ortlet.ops.quantized.elementwise import from_floats
 from ortlet.plan.builder import Plan
@@ -37,23 +36,18 @@ def nhwc_max_pool(
     return axes.channels_last(y)
 
 
-def _average(
-    plan: Plan,
-    average: Callable[[Tensor], Tensor],
-    x: Tensor,
-    x_scale: Tensor,
-    x_zero: Tensor | None,
-    y_scale: Tensor,
-    y_zero: Tensor | None,
-    channels_last: int,
-) -> Tensor:
-    """Scales after averaging: floats add small integers exactly, in whatever order a processor takes them."""
+def _images(x: Tensor, channels_last: int) -> Tensor:
     require_bytes(x)
     if x.rank < 3:
         raise InvalidArgument(f"{x} is not a batch of images")
-    integers = centred(plan, x, single(zero_point(plan, x_zero, x.dtype)))
-    y = average(axes.channels_first(integers) if channels_last else integers)
-    y = from_floats(plan, plan.map("mul", y, plan.cast(single(x_scale), FLOAT)), y_scale, y_zero, x)
+    return axes.channels_first(x) if channels_last else x
+
+
+def _rescaled(
+    plan: Plan, means: Tensor, x: Tensor, x_scale: Tensor, y_scale: Tensor, y_zero: Tensor | None, channels_last: int
+) -> Tensor:
+    """Scaling comes after averaging, since small integers add up exactly in whatever order a processor takes them."""
+    y = from_floats(plan, plan.map("mul", means, plan.cast(single(x_scale), FLOAT)), y_scale, y_zero, x)
     return axes.channels_last(y) if channels_last else y
 
 
@@ -74,9 +68,9 @@ def qlinear_average_pool(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    average = partial(
-        average_pool,
+    means = average_pool(
         plan,
+        centred(plan, _images(x, channels_last), single(zero_point(plan, x_zero, x.dtype))),
         kernel_shape=kernel_shape,
         auto_pad=auto_pad,
         ceil_mode=ceil_mode,
@@ -84,7 +78,7 @@ def qlinear_average_pool(
         pads=pads,
         strides=strides,
     )
-    return _average(plan, average, x, x_scale, x_zero, y_scale, y_zero, channels_last)
+    return _rescaled(plan, means, x, x_scale, y_scale, y_zero, channels_last)
 
 
 @operator("com.microsoft.QLinearGlobalAveragePool")
@@ -98,4 +92,11 @@ def qlinear_global_average_pool(
     *,
     channels_last: int = 0,
 ) -> Tensor:
-    return _average(plan, partial(global_average_pool, plan), x, x_scale, x_zero, y_scale, y_zero, channels_last)
+    images, zero = _images(x, channels_last), plan.cast(single(zero_point(plan, x_zero, x.dtype)), INT64)
+    rows, order = as_rows(plan, images, range(2, x.rank))
+    outer, pixels, inner = rows.shape
+    sums = plan.empty(INT64, (*images.shape[:2], *(1,) * (x.rank - 2)), order)
+    plan.add(RoutineStep("sum_bytes", (rows,), (sums.permute(*order).reshape(outer, inner),)))
+    count = Tensor.from_values(INT64, (), (pixels,))
+    totals = plan.cast(plan.map("sub", sums, plan.map("mul", zero, count)), FLOAT)
+    return _rescaled(plan, plan.map("div", totals, plan.cast(count, FLOAT)), x, x_scale, y_scale, y_zero, channels_last)

@@ -69,6 +69,12 @@ def mel_weights(
         raise InvalidArgument(
             f"{bands} bands from {lowest} to {highest} Hz do not fit a transform of {length} samples at {rate} Hz"
         )
+    edges = Tensor.from_values(DOUBLE, (2,), (lowest, highest))
+    return plan.prepack(_triangles, (edges,), bands, length, rate, DType(output_datatype))
+
+
+def _triangles(plan: Plan, edges: Tensor, bands: int, length: int, rate: int, dtype: DType) -> Tensor:
+    lowest, highest = edges.values()
     # The mel scale is a multiple of log(1 + hertz / 700), so even steps on it are even steps of that.
     first, last = math.log1p(lowest / 700), math.log1p(highest / 700)
     steps = plan.map("mul", plan.cast(positions(plan, bands + 2), DOUBLE), (last - first) / (bands + 2))
@@ -79,4 +85,4 @@ def mel_weights(
     foot = plan.map("where", plan.map("less", bins, peak), left, right)
     slope = plan.map("div", plan.map("sub", bins, peak), plan.map("sub", foot, peak))
     triangles = plan.map("max", plan.map("sub", 1, plan.map("abs", slope)), 0)
-    return plan.cast(plan.map("where", plan.map("equal", bins, peak), 1, triangles), DType(output_datatype))
+    return plan.cast(plan.map("where", plan.map("equal", bins, peak), 1, triangles), dtype)

@@ -1,9 +1,11 @@
 from __future__ import annotations
 
 from ortlet._core import Tensor
+from ortlet.base.dtype import FLOAT, INT32
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
 from ortlet.lowering.ranking import first_maximum, rank
+from ortlet.lowering.reduction import reduce
 from ortlet.plan.builder import Integer, Plan
 from ortlet.plan.registry import operator
 
@@ -29,7 +31,11 @@ def _define_search(op: str, largest: bool) -> None:
             x = x.slice(axis, n - 1, n, -1)
         negate = not largest and x.dtype.kind == "f"  # a NaN is the minimum too, as it is for ReduceMin
         x = plan.map("neg", x) if negate else x
-        y = first_maximum(plan, x, axis % x.rank) if largest or negate else rank(plan, x, axis, 1, largest=False)[1]
+        if x.dtype is INT32 and x.size:  # which floats do not hold, so they mark where the best is
+            best = reduce(plan, "max" if largest else "min", x, [axis % x.rank])
+            y = first_maximum(plan, plan.cast(plan.map("equal", x, best), FLOAT), axis % x.rank)
+        else:
+            y = first_maximum(plan, x, axis % x.rank) if largest or negate else rank(plan, x, axis, 1, largest=False)[1]
         if select_last_index:
             y = plan.map("sub", n - 1, y)
         return y if keepdims else y.select(axis, 0)
