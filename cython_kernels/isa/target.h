@@ -1,3 +1,6 @@
+#ifndef ORTLET_ISA_TARGET_H
+#define ORTLET_ISA_TARGET_H
+
 /* Code between these two is compiled for more than the baseline processor, so the build needs no per-file flags. */
 #define PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
@@ -10,4 +13,6 @@
 
 #if defined(__x86_64__) && __has_include(<avxvnniintrin.h>) /* from gcc 11 and clang 12 */
 #define COMPILES_AVX_VNNI
+#endif
+
 #endif

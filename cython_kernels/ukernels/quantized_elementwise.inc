@@ -63,7 +63,7 @@ static __attribute__((noinline)) void quantize_each(size_t n, const void **x, vo
 static __attribute__((noinline)) void dequantize_bytes(size_t n, const void **operands, void *result,
                                                        const float *parameters, uint8_t flip) {
   const uint8_t *x = operands[0];
-  const float scale = parameters[0], zero = parameters[1] + flip;
+  const float scale = parameters[0], zero = (int)parameters[1] + flip;
   float *y = result;
   EXPECT(are_apart(x, n, y, n * sizeof *y));
   size_t i = 0;

@@ -52,11 +52,11 @@ def run(*command):
     return result.stdout
 
 
-def compile_all(compiler, sources, folder):
+def compile_all(compiler, sources, folder, flags=()):
     def compile_one(source):
         target = folder / f"{source.parent.name}_{source.stem}.o"
         neon = NEON_FLAGS if source.name == "neon.c" and compiler[0].startswith("arm-") else []
-        run(*compiler, *RELEASE_FLAGS, CHECK_CONTRACTS, *neon, f"-I{KERNELS}", "-c", source, "-o", target)
+        run(*compiler, *RELEASE_FLAGS, CHECK_CONTRACTS, *neon, *flags, f"-I{KERNELS}", "-c", source, "-o", target)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(compile_one, sources))
@@ -94,28 +94,28 @@ def test_family(program, name, tester):
     assert passed == sets if sets else passed[0] == "scalar"
 
 
-@pytest.mark.skipif("avx2" not in ortlet.cpu_info()["available"], reason="the stand-in is written in AVX2")
-def test_avx_vnni_with_a_stand_in_for_its_instruction(made_once, tmp_path):
-    """qemu has no AVX-VNNI. All else is the code that such a processor runs, its detection included."""
-    compile_all(
-        ["cc", "-include", HERE / "avx_vnni.h"], [KERNELS / "isa/avxvnni.c", KERNELS / "platform/features.c"], tmp_path
-    )
+# For instruction sets that qemu lacks: the header that stands in, the sources that it changes, and the sets it adds.
+STAND_INS = {
+    "avx_vnni.h": (["isa/avxvnni.c", "platform/features.c"], {"avxvnni"}),
+    "avx512.h": (["isa/avx512.c", "isa/vnni.c", "platform/processor.c"], {"avx512", "vnni"}),
+}
+
+
+@pytest.mark.parametrize("header", STAND_INS)
+def test_with_a_stand_in_for_the_instructions(made_once, tmp_path, header):
+    """All else is the code that such a processor runs."""
+    sources, sets = STAND_INS[header]
+    available = set(ortlet.cpu_info()["available"])
+    if "avx2" not in available or sets <= available:
+        pytest.skip("a stand-in needs AVX2, and is for a processor that lacks the real thing")
+    flags = ["-O1", "-include", HERE / header]
+    compile_all(["cc"], [KERNELS / source for source in sources], tmp_path, flags)
     objects = {path.name: path for folder in (objects_of(made_once, "native"), tmp_path) for path in folder.glob("*.o")}
+    link = ["cc", *RELEASE_FLAGS, "-O1", f"-I{KERNELS}", "-pthread", "-o", tmp_path / "tester"]
     for tester in TESTERS:
-        if "kernels->integer" in tester.read_text():
-            run(
-                "cc",
-                *RELEASE_FLAGS,
-                "-O1",
-                f"-I{KERNELS}",
-                "-pthread",
-                tester,
-                *objects.values(),
-                "-lm",
-                "-o",
-                tmp_path / "tester",
-            )
-            assert "avxvnni" in run(tmp_path / "tester").split()
+        if "avx512" in sets or "kernels->integer" in tester.read_text():
+            run(*link, tester, *objects.values(), "-lm")
+            assert sets <= set(run(tmp_path / "tester").split())
 
 
 def test_what_depends_on_the_processor_compiles_for_armv6(tmp_path):
