@@ -124,19 +124,19 @@ ALWAYS_INLINE void gemm_accumulate(const struct ortlet_gemm *g, size_t first_row
 
 #ifdef HAS_PAIRS
 /* A tile that is one vector wide would wait on its loads, one for each product. Here a load brings two of a row's
- * elements, and each column has two lanes, which are added at the end. */
+ * elements, and each column has two lanes, which are added at the end. That order gives other bits, so it is for
+ * panels that are this narrow themselves, and not for the last columns of a wide one. */
 ALWAYS_INLINE void gemm_accumulate_pairs(const struct ortlet_gemm *g, size_t first_row, int rows, gemm_sums sums) {
   const float *a[ROWS_OF_1], *w = g->w;
   vf32 halves[ROWS_OF_1][2];
   UNROLL
   for (int r = 0; r < rows; r++) a[r] = g->a[first_row + r], halves[r][0] = halves[r][1] = vf32_zero();
-  const ptrdiff_t w_stride = g->w_stride;
   const struct ortlet_run *run = g->runs, *const runs_end = run + g->run_count;
   do {
     ptrdiff_t k = run->start;
-    for (const ptrdiff_t last = run->stop - 1; k < last; k += 2, w += 2 * w_stride) {
+    for (const ptrdiff_t last = run->stop - 1; k < last; k += 2, w += 2 * VF32_LANES) {
       vf32 weights[2];
-      vf32_interleave(vf32_load(w), vf32_load(w + w_stride), weights);
+      vf32_interleave(vf32_load(w), vf32_load(w + VF32_LANES), weights);
       UNROLL
       for (int r = 0; r < rows; r++) {
         const vf32 pair = vf32_splat_pair(a[r] + k);
@@ -144,7 +144,7 @@ ALWAYS_INLINE void gemm_accumulate_pairs(const struct ortlet_gemm *g, size_t fir
         halves[r][1] = vf32_fma(pair, weights[1], halves[r][1]);
       }
     }
-    if (k != run->stop) gemm_step(a, k, w, rows, 1, sums), w += w_stride;
+    if (k != run->stop) gemm_step(a, k, w, rows, 1, sums), w += VF32_LANES;
   } while (++run != runs_end);
   UNROLL
   for (int r = 0; r < rows; r++) sums[r][0] += vf32_add_pairs(halves[r]);
@@ -212,7 +212,7 @@ ALWAYS_INLINE void gemm_tile(const struct ortlet_gemm *g, size_t first_row, stru
     fetch_tile(g->c + first_row * g->c_stride, g->c_stride, rows, vectors);
     if (g->residual != NULL) fetch_tile(g->residual + first_row * g->c_stride, g->c_stride, rows, vectors);
   }
-  if (HAS_PAIRS && vectors == 1) {
+  if (HAS_PAIRS && vectors == 1 && g->w_stride == VF32_LANES) {
     gemm_accumulate_pairs(g, first_row, rows, sums);
   } else if (VF32_LANES == 16 && vectors == PANEL_VECTORS && rows >= 3 && fetch->part != 0) {
     gemm_accumulate(g, first_row, fetch, FETCHED_PARTS, rows, vectors, sums);

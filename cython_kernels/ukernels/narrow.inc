@@ -62,7 +62,7 @@ static void narrow_multiply(const struct ortlet_gemm *g, const void *panel, bool
   EXPECT(g->w_stride % VF32_LANES == 0 && (size_t)g->w_stride >= g->columns && count <= sizeof wide / sizeof *wide);
   struct ortlet_gemm rest = *g;
   rest.w = wide, rest.next_w = (const void *)(w + count), rest.next_bytes = 0;
-  if (HAS_HALVES && g->w_stride == WIDEST_PANEL && !(HAS_PAIRS && g->columns <= VF32_LANES)) {
+  if (HAS_HALVES && g->w_stride == WIDEST_PANEL) {
     const size_t rows = g->rows < WIDENING_ROWS ? g->rows : WIDENING_ROWS;
     multiply_widening(g, w, wide, rows, is_bfloat16);
     if (rows == g->rows) return;
