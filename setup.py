@@ -88,6 +88,9 @@ IS_REDUCED = Path() != ROOT
 # What Cython writes is half of a wheel's native code, and a model spends its time in the other half.
 # So it is compiled for size, with little inlining: inner loops belong in C. The zip compresses its strings better.
 GLUE_FLAGS = [] if DEBUG_FLAGS else ["-Os", "-DCYTHON_COMPRESS_STRINGS=0", "-DORTLET_WITHOUT_LINE_NUMBERS"]
+# Even for size, zig's clang copies Cython's helpers into their callers, which costs 29 kB of a zip.
+if TARGET and GLUE_FLAGS:
+    GLUE_FLAGS += ["-mllvm", "-inline-threshold=15", "-mllvm", "-inlinehint-threshold=15"]
 # These processors all have vectors, so there the scalar kernels serve only as a reference.
 SCALAR_FLAGS = ["-Os"] if PLATFORM.endswith(("x86_64", "amd64", "aarch64", "arm64")) and not IS_ARM32 else []
 # These passes of gcc make Cython's repeated sequences differ from each other, which costs 7 kB of a zip.

@@ -18,10 +18,14 @@
  *   vf32_at_least, vf32_at_most            bound x, keeping a NaN in x; the bound must not be NaN
  */
 
+#if VF32_LANES == 1 && defined(__OPTIMIZE_SIZE__) /* where the scalar kernels are only a reference */
+#define ALWAYS_INLINE static inline
+#define UNROLL
+#elif defined(__clang__) /* which, given a count, may unroll before it knows the bounds, and keep the sums in memory */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#ifdef __clang__ /* which, given a count, may unroll before it knows the bounds and then keep the sums in memory */
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 #define KEEP_ROLLED _Pragma("GCC unroll 1")
