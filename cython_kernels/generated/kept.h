@@ -78,6 +78,7 @@
 #define WITH_FUNCTION_acos(...) __VA_ARGS__
 #define WITH_FUNCTION_acosh(...) __VA_ARGS__
 #define WITH_FUNCTION_add(...) __VA_ARGS__
+#define WITH_FUNCTION_add_bytes(...) __VA_ARGS__
 #define WITH_FUNCTION_affine(...) __VA_ARGS__
 #define WITH_FUNCTION_and(...) __VA_ARGS__
 #define WITH_FUNCTION_asin(...) __VA_ARGS__

@@ -232,12 +232,12 @@ cdef class Tensor:
         if not (holds_references(self.code) and self.contiguous() and strcmp(storage.loan.format, "O") == 0
                 and storage.nbytes == self.size * self.itemsize):
             raise InternalError(f"{self} does not suit the array")
-        cdef const char *data = self.data()
+        cdef PyObject **values = <PyObject **>self.data()
+        empty = ""  # zeros pad a tensor of strings
         for i in range(self.size):
-            value, old = load_reference(data, i), cells[i]
-            Py_INCREF(value)
-            cells[i] = <PyObject *>value
-            Py_XDECREF(old)
+            Py_XDECREF(cells[i])  # NumPy's None
+            cells[i] = values[i] if values[i] != NULL else <PyObject *>empty
+            Py_INCREF(<object>cells[i])
         return array
 
     cpdef bytes tobytes(self):

@@ -23,6 +23,12 @@ struct ortlet_elementwise {
 #define ROW_3(name, kernel, Result, A, B, C) \
   KEPT_ROW(name, Result, C, #name, kernel, TYPE_##Result, {TYPE_##A, TYPE_##B, TYPE_##C})
 
+/* A byte stands for (byte - zero) * scale. `flip` is the sign bit if it is signed, and otherwise 0. */
+struct ortlet_byte_scale {
+  float scale;
+  int zero, flip;
+};
+
 /* Functions that are the same on every instruction set. A processor's own table has the hot float32 ones. */
 extern const struct ortlet_elementwise ortlet_portable_elementwise[];
 

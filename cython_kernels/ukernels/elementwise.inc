@@ -86,7 +86,7 @@ static inline i32 integer_quotient(i32 a, i32 b) {
 
 #define BINARY_LOOPS(X)                         \
   COMPARISONS(X, f32)                           \
-  X(equal, boolean, i64, a == b)                \
+  COMPARISONS(X, i64)                           \
   X(equal, boolean, i32, a == b)                \
   X(div, i32, i32, integer_quotient(a, b))      \
   X(and, boolean, boolean, (a != 0) & (b != 0)) \
@@ -134,6 +134,7 @@ BINARY_FUNCTIONS(DEFINE_BINARY)
 UNARY_LOOPS(DEFINE_UNARY_LOOP)
 BINARY_LOOPS(DEFINE_BINARY_LOOP)
 DEFINE_SELECTION_LOOP(f32)
+DEFINE_SELECTION_LOOP(i64)
 
 #define HALF_LOOPS(X) X(to_float, f32, float16, decode_float16(a)) X(to_float16, float16, f32, encode_float16(a))
 #if HAS_HALVES
@@ -177,5 +178,6 @@ HALF_LOOPS(DEFINE_UNARY_LOOP)
   UNARY_LOOPS(UNARY_LOOP_ROW)                \
   ROW_1(to_int8, loop_to_uint8_f32, i8, f32) \
   BINARY_LOOPS(BINARY_LOOP_ROW)              \
-  SELECTION_LOOP_ROW(f32)
+  SELECTION_LOOP_ROW(f32)                    \
+  SELECTION_LOOP_ROW(i64)
 static const struct ortlet_elementwise elementwise_table[] = {ELEMENTWISE_ROWS{0}};

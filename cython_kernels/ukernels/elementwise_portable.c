@@ -82,8 +82,6 @@ static inline i64 integer_power(i64 base, i64 exponent) {
   ARITHMETIC(X, i64)                                  \
   COMPARISONS(X, f64)                                 \
   COMPARISONS(X, u64)                                 \
-  X(less, boolean, i64, a < b)                        \
-  X(less_equal, boolean, i64, a <= b)                 \
   ARITHMETIC(X, u64)                                  \
   COMMON_INTEGERS(X, i32)                             \
   COMMON_INTEGERS(X, u8)                              \
@@ -187,7 +185,7 @@ static inline i64 integer_power(i64 base, i64 exponent) {
   X(to_double, f64, i64, a)                                                             \
   X(to_double, f64, u64, a)
 
-#define SELECTIONS(X) X(f64) X(i64) X(u64) X(u8) X(string)
+#define SELECTIONS(X) X(f64) X(u64) X(u8) X(string)
 
 /* No baseline has this conversion in vectors, but nearly all floats can go by way of int32. */
 static void floats_to_int64(size_t n, const void **operands, void *result, const float *parameters) {

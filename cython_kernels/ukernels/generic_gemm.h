@@ -4,11 +4,11 @@
 
 #include <stddef.h>
 
-enum { ORTLET_GENERIC_ROWS = 4 };
+enum { ORTLET_GENERIC_ROWS = 64 }; /* at most */
 
-/* c[r] = a[r] times the dense b[depth][columns]. A row may be given more than once. */
-typedef void (*ortlet_generic_gemm_kernel)(size_t depth, size_t columns, const void *a[ORTLET_GENERIC_ROWS],
-                                           const void *b, void *c[ORTLET_GENERIC_ROWS]);
+/* Row r of the dense c[rows][columns] = a[r] times the dense b[depth][columns]. */
+typedef void (*ortlet_generic_gemm_kernel)(size_t rows, size_t depth, size_t columns, const void **a, const void *b,
+                                           void *c);
 
 /* The low bits of sums and products do not depend on the sign. */
 struct ortlet_generic_gemm_kernels {

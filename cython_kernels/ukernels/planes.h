@@ -4,16 +4,17 @@
 
 #include "ukernels/window.h"
 
+enum { ORTLET_PLANE_ROWS = 16 };  /* at most */
 enum { ORTLET_PLANE_SLACK = 64 }; /* floats that a kernel may read past the end of a line: four of any vector */
 
-/* Makes one row of outputs. Padding takes no part in a maximum, and is zero in a sum. */
+/* Makes some rows of outputs, from `row` on. Padding takes no part in a maximum, and is zero in a sum. */
 struct ortlet_plane_window {
   const float *x;
   ptrdiff_t height, width;
   struct ortlet_window_axis down, across;
   const float *w; /* weighted only: [down.size][across.size] */
-  float *y;       /* the row */
-  ptrdiff_t row, output_width;
+  float *y;       /* the first of them */
+  ptrdiff_t row, rows, output_width;
   float *scratch; /* of ortlet_plane_scratch floats */
 };
 
@@ -23,7 +24,7 @@ static inline ptrdiff_t ortlet_plane_strides(const struct ortlet_plane_window *p
 }
 
 static inline ptrdiff_t ortlet_plane_scratch(const struct ortlet_plane_window *p) {
-  return (p->across.stride > 1 ? 2 : 1) * ortlet_plane_strides(p) * p->across.stride + ORTLET_PLANE_SLACK;
+  return (p->across.stride > 1 ? 2 : 1) * p->rows * ortlet_plane_strides(p) * p->across.stride + ORTLET_PLANE_SLACK;
 }
 
 typedef void (*ortlet_plane_kernel)(const struct ortlet_plane_window *);

@@ -91,36 +91,50 @@ static void fill_floats(float *y, ptrdiff_t n, float value) {
   _Pragma("omp simd") for (ptrdiff_t i = 0; i < n; i++) y[i] = value;
 }
 
-ALWAYS_INLINE void plane_row(const struct ortlet_plane_window *arguments, enum window_job job) {
+/* The lines of all the rows are made before any is read, since a load that straddles two fresh stores waits for both.
+ */
+ALWAYS_INLINE void plane_rows(const struct ortlet_plane_window *arguments, enum window_job job) {
   const struct ortlet_plane_window p = *arguments; /* a copy, which stores to y cannot change */
   EXPECT(is_window_axis(p.down) && is_window_axis(p.across) && p.row >= 0 && p.output_width >= 1);
-  EXPECT((job == WINDOW_WEIGHTED) == (p.w != NULL));
+  EXPECT((job == WINDOW_WEIGHTED) == (p.w != NULL) && p.rows >= 1 && p.rows <= ORTLET_PLANE_ROWS);
   const ptrdiff_t stride = p.across.stride, strides = ortlet_plane_strides(&p), length = strides * stride;
   const ptrdiff_t before = p.across.padding, inside = length - before < p.width ? length - before : p.width;
-  const struct taps rows = taps_inside(&p.down, p.row, p.height);
-  if (rows.first == rows.stop || inside <= 0) {
-    fill_floats(p.y, p.output_width, plane_identity(job));
-    return;
-  }
-
-  float *line = p.scratch, *phases = stride > 1 ? line + length : line;
-  fill_floats(line, before, plane_identity(job));
-  fill_floats(line + before + inside, length - before - inside, plane_identity(job));
-  fill_floats(phases + length, 4 * VF32_LANES, 0);
+  const ptrdiff_t pitch = p.down.dilation * p.width;
   const struct tap_walk walk = {p.across.size, p.across.dilation % stride * strides + p.across.dilation / stride,
                                 length, length - 1};
-  const ptrdiff_t pitch = p.down.dilation * p.width, count = rows.stop - rows.first;
-  for (ptrdiff_t i = 0; i < (job == WINDOW_WEIGHTED ? count : 1); i++) {
-    const float *w = job == WINDOW_WEIGHTED ? p.w + (rows.first + i) * p.across.size : NULL;
-    combine_rows(p.x + rows.position * p.width + i * pitch, job == WINDOW_WEIGHTED ? 1 : count, pitch, inside,
-                 line + before, job);
-    if (stride > 1) split_phases(line, strides, stride, phases);
-    slide_line(phases, walk, w, i > 0, p.output_width, p.y, job);
+  float *const lines = p.scratch, *const phases = stride > 1 ? lines + p.rows * length : lines;
+  fill_floats(phases + p.rows * length, 4 * VF32_LANES, 0);
+
+  struct taps under[ORTLET_PLANE_ROWS];
+  for (ptrdiff_t r = 0; r < p.rows; r++) {
+    under[r] = inside > 0 ? taps_inside(&p.down, p.row + r, p.height) : (struct taps){0};
+    if (under[r].first == under[r].stop) {
+      fill_floats(p.y + r * p.output_width, p.output_width, plane_identity(job));
+    } else {
+      fill_floats(lines + r * length, before, plane_identity(job));
+      fill_floats(lines + r * length + before + inside, length - before - inside, plane_identity(job));
+    }
+  }
+  for (ptrdiff_t i = 0; i < (job == WINDOW_WEIGHTED ? p.down.size : 1); i++) {
+#define FOR_ROWS(r)                      \
+  for (ptrdiff_t r = 0; r < p.rows; r++) \
+    if (i < under[r].stop - under[r].first)
+    FOR_ROWS(r) {
+      const ptrdiff_t count = job == WINDOW_WEIGHTED ? 1 : under[r].stop - under[r].first;
+      combine_rows(p.x + under[r].position * p.width + i * pitch, count, pitch, inside, lines + r * length + before,
+                   job);
+    }
+    if (stride > 1) FOR_ROWS(r) split_phases(lines + r * length, strides, stride, phases + r * length);
+    FOR_ROWS(r) {
+      const float *w = job == WINDOW_WEIGHTED ? p.w + (under[r].first + i) * p.across.size : NULL;
+      slide_line(phases + r * length, walk, w, i > 0, p.output_width, p.y + r * p.output_width, job);
+    }
+#undef FOR_ROWS
   }
 }
 
-static void plane_maximum(const struct ortlet_plane_window *p) { plane_row(p, WINDOW_MAXIMUM); }
-static void plane_sum(const struct ortlet_plane_window *p) { plane_row(p, WINDOW_SUM); }
-static void plane_weighted(const struct ortlet_plane_window *p) { plane_row(p, WINDOW_WEIGHTED); }
+static void plane_maximum(const struct ortlet_plane_window *p) { plane_rows(p, WINDOW_MAXIMUM); }
+static void plane_sum(const struct ortlet_plane_window *p) { plane_rows(p, WINDOW_SUM); }
+static void plane_weighted(const struct ortlet_plane_window *p) { plane_rows(p, WINDOW_WEIGHTED); }
 
 static const struct ortlet_plane_kernels plane_kernels = {plane_maximum, plane_sum, plane_weighted};

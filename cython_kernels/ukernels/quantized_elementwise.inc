@@ -60,6 +60,11 @@ static __attribute__((noinline)) void quantize_each(size_t n, const void **x, vo
   quantize_all(n, x, y, parameters, flip, true);
 }
 
+/* Under the bits of 2^23, a byte is the float that much larger. `zero` is that of the flipped byte. */
+ALWAYS_INLINE vf32 load_dequantized(const uint8_t *x, float scale, float zero, uint8_t flip) {
+  return (vf32_from_bits(vi32_widen(x) ^ (0x4B000000 | flip)) - (0x1p23f + zero)) * scale;
+}
+
 static __attribute__((noinline)) void dequantize_bytes(size_t n, const void **operands, void *result,
                                                        const float *parameters, uint8_t flip) {
   const uint8_t *x = operands[0];
@@ -67,9 +72,8 @@ static __attribute__((noinline)) void dequantize_bytes(size_t n, const void **op
   float *y = result;
   EXPECT(are_apart(x, n, y, n * sizeof *y));
   size_t i = 0;
-  /* Under the bits of 2^23, a byte is the float that much larger. */
   _Pragma("GCC unroll 2") for (; i + VF32_LANES <= n; i += VF32_LANES) {
-    vf32_store(y + i, (vf32_from_bits(vi32_widen(x + i) ^ (0x4B000000 | flip)) - (0x1p23f + zero)) * scale);
+    vf32_store(y + i, load_dequantized(x + i, scale, zero, flip));
   }
   if (i < n) vf32_store_tail(y + i, (load_bytes_left(x + i, n - i, flip) - zero) * scale, vtail_of(n - i));
 }
@@ -82,6 +86,29 @@ static __attribute__((noinline)) void dequantize_bytes(size_t n, const void **op
 DEFINE_FOR_BOTH_SIGNS(quantize_uniformly)
 DEFINE_FOR_BOTH_SIGNS(quantize_each)
 DEFINE_FOR_BOTH_SIGNS(dequantize_bytes)
+
+/* Dequantizes, adds and quantizes in one pass, in which the divisions hide the rest. */
+static void add_bytes(size_t n, const void **operands, void *result, const float *parameters) {
+  const struct ortlet_byte_scale *scales;
+  __builtin_memcpy(&scales, parameters, sizeof scales);
+  const struct ortlet_byte_scale of_a = scales[0], of_b = scales[1], of_y = scales[2];
+  const uint8_t *a = operands[0], *b = operands[1];
+  uint8_t *y = result, last[2][VBYTES] = {0};
+  EXPECT(are_same_or_apart(a, n, y, n) && are_same_or_apart(b, n, y, n));
+  for (ptrdiff_t left = n; left > 0; left -= VBYTES, a += VBYTES, b += VBYTES, y += VBYTES) {
+    if (__builtin_expect(left < VBYTES, 0))
+      a = __builtin_memcpy(last[0], a, left), b = __builtin_memcpy(last[1], b, left);
+    vf32 values[4];
+    UNROLL
+    for (int v = 0; v < 4; v++) {
+      const vf32 sum = load_dequantized(a + v * VF32_LANES, of_a.scale, of_a.zero + of_a.flip, of_a.flip) +
+                       load_dequantized(b + v * VF32_LANES, of_b.scale, of_b.zero + of_b.flip, of_b.flip);
+      values[v] = quotient_for_bytes(sum, vf32_splat(of_y.scale), 0);
+    }
+    const vbytes sums = vbytes_in_order(vbytes_narrow(values, of_y.zero + of_y.flip)) ^ vbytes_splat(of_y.flip);
+    vbytes_store(y, sums, left < VBYTES ? left : VBYTES);
+  }
+}
 
 static void flip_sign_bits(size_t n, const void **operands, void *result, const float *parameters) {
   const uint8_t *x = operands[0];
@@ -141,6 +168,8 @@ static const struct ortlet_elementwise quantized_elementwise[] = {
     ROW_1(flip_sign_bit, flip_sign_bits, u8, i8)
     /* table[x], of either sign. The parameters hold the table's address, so only the program itself makes this one. */
     ROW_1(look_up, look_up_bytes, u8, u8)
+    /* Likewise, with the address of the scales of both operands and the result. */
+    ROW_2(add_bytes, add_bytes, u8, u8)
     /* For the corrections that may follow an integer product. */
     ROW_2(add, add_sums, i32, i32)
     ROW_2(sub, subtract_sums, i32, i32)

@@ -18,7 +18,7 @@ struct ortlet_reduction {
 /* y[i] sums (x[i + j * count] - centers[i])^2 over j < n, for i < count. */
 typedef void (*ortlet_deviations_kernel)(size_t count, size_t n, const float *x, const float *centers, float *y);
 
-/* For the types other than float32. */
+/* Those that are the same on every instruction set. */
 extern const struct ortlet_reduction ortlet_portable_reductions[];
 
 #endif

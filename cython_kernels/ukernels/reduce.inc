@@ -1,3 +1,5 @@
+#include "ukernels/reduce_loops.h"
+
 typedef vf32 (*combiner)(vf32, vf32);
 
 static inline vf32 vf32_add(vf32 a, vf32 b) { return a + b; }
@@ -95,6 +97,11 @@ static void sum_deviations(size_t count, size_t n, const float *x, const float *
   }
 REDUCTIONS(DEFINE_REDUCTION)
 
+/* Minding NaN takes too many of the baseline's instructions. */
+#define DOUBLE_EXTREMES(X) EXTREMES(X, f64, -__builtin_inf(), __builtin_inf())
+DOUBLE_EXTREMES(DEFINE_REDUCTION_LOOP)
+
 #define REDUCTION_ROW(name, combine, identity) \
   WITH_KERNELS_reduce_##name({#name, TYPE_f32, name##_rows, name##_columns}, )
-static const struct ortlet_reduction reduction_table[] = {REDUCTIONS(REDUCTION_ROW){0}};
+static const struct ortlet_reduction reduction_table[] = {REDUCTIONS(REDUCTION_ROW)
+                                                              DOUBLE_EXTREMES(REDUCTION_LOOP_ROW){0}};

@@ -25,6 +25,12 @@ typedef uint32_t words __attribute__((vector_size(VECTOR), aligned(1), may_alias
 #define halves_FROM(i, apart, step) words_FROM(i, apart, step), words_FROM(i + 2 * step, apart, step)
 #define bytes_FROM(i, apart, step) halves_FROM(i, apart, step), halves_FROM(i + 4 * step, apart, step)
 
+#ifdef __SSE2__ /* which takes three instructions to pick every other half */
+#define UNDOES_QUICKLY(itemsize) ((itemsize) != 2)
+#else
+#define UNDOES_QUICKLY(itemsize) true
+#endif
+
 /* Where each vector of the first tile is, and how far on the next tile's are. */
 struct tiles {
   char *first;
@@ -138,7 +144,7 @@ static bool riffle_plane(const struct ortlet_plane *p, const char *x, char *y) {
                  is_narrow);
     return true;
   }
-  const bool undoes = !is_power_of_two(a) || (is_power_of_two(b) && b < a);
+  const bool undoes = !is_power_of_two(a) || (is_power_of_two(b) && b < a && UNDOES_QUICKLY(itemsize));
   const ptrdiff_t vectors = a * b / lanes, at_once = BUFFER_VECTORS / vectors;
   char buffers[2][BUFFER_VECTORS * VECTOR] __attribute__((aligned(VECTOR)));
   struct tiles source, target, between[2];

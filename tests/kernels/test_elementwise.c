@@ -75,7 +75,8 @@ static void check_row(const struct ortlet_elementwise *row, size_t n) {
 /* Loops that the compiler vectorizes may take four times as many bytes as floats in a step. */
 static void check_table(const struct ortlet_elementwise *table, size_t lanes) {
   for (const struct ortlet_elementwise *row = table; row->name != NULL; row++) {
-    if (strcmp(row->name, "look_up") == 0) continue; /* its parameters are a table's address: see test_quantized.c */
+    /* The parameters of these are an address: see test_quantized.c. */
+    if (strcmp(row->name, "look_up") == 0 || strcmp(row->name, "add_bytes") == 0) continue;
     for (size_t n = 0; n <= 3 * lanes + 1; n++) check_row(row, n);
     check_row(row, 11 * lanes - 1);
   }

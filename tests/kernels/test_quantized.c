@@ -14,7 +14,7 @@ static int value_of(int type, uint8_t byte) { return type == TYPE_i8 ? (int8_t)b
 
 static double quantized(int type, float x, float scale, int zero) {
   const int low = type == TYPE_i8 ? -128 : 0;
-  return isnan(x) ? low : clamped((double)rintf(x / scale) + zero, low, low + 255);
+  return isnan(x / scale) ? low : clamped((double)rintf(x / scale) + zero, low, low + 255);
 }
 
 static void check_conversions(const struct ortlet_kernels *kernels, int type, size_t n) {
@@ -57,6 +57,32 @@ TEST_EACH_SET(quotients_beside_ties_are_rounded_as_a_division_rounds_them) {
     for (int i = 0; i < COUNT; i++) x[i] = (i / 5 - 127.5f) * scale * (1 + (i % 5 - 2) * 0x1p-23f);
     const uint8_t *y = apply(kernels, "quantize_int8", TYPE_f32, COUNT, (const void *[3]){x}, scale, 0);
     for (int i = 0; i < COUNT; i++) expect_close(i, (int8_t)y[i], quantized(TYPE_i8, x[i], scale, 0), 0);
+  }
+}
+
+TEST_EACH_SET(sums_of_bytes_are_rounded_as_their_floats_are) {
+  for (size_t n = 0; n <= 12 * kernels->lanes + 40; n++) {
+    begin_case("n=%zu", n);
+    struct ortlet_byte_scale scales[3], *const address = scales;
+    int types[3];
+    for (int i = 0; i < 3; i++) {
+      types[i] = PICK(int, TYPE_u8, TYPE_i8);
+      const float scale = PICK(float, 0.25f, 0.5f, 0.3f + random_float() / 4, 0.3f + random_float() / 4, 0, 3e38f);
+      scales[i] =
+          (struct ortlet_byte_scale){scale, value_of(types[i], random_below(256)), types[i] == TYPE_i8 ? 128 : 0};
+    }
+    float parameters[2] = {0};
+    memcpy(parameters, &address, sizeof address);
+    const uint8_t *a = random_bytes(n), *b = random_bytes(n);
+    uint8_t *y = guarded_copy(a, n);
+    const struct ortlet_elementwise *row = kernels->quantized_elementwise;
+    while (strcmp(row->name, "add_bytes") != 0) row++;
+    row->run(n, (const void *[3]){n % 2 ? a : y, b}, y, parameters);
+    for (size_t i = 0; i < n; i++) {
+      const float sum = (value_of(types[0], a[i]) - scales[0].zero) * scales[0].scale +
+                        (value_of(types[1], b[i]) - scales[1].zero) * scales[1].scale;
+      expect_close(i, value_of(types[2], y[i]), quantized(types[2], sum, scales[2].scale, scales[2].zero), 0);
+    }
   }
 }
 

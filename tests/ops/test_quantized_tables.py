@@ -40,7 +40,7 @@ def last_instructions(dtype, nodes, outputs=("y",)):
 
 @pytest.mark.parametrize("nodes", [SILU, between_bytes("HardSwish"), between_bytes("Tanh"), between_bytes("Sub", "t")])
 def test_a_function_of_one_byte_is_one_instruction(dtype, nodes):
-    assert last_instructions(dtype, nodes)[-2:] == [f"quantize_{dtype.__name__}", "look_up"]
+    assert last_instructions(dtype, nodes)[-2:] == ["add_bytes", "look_up"]
 
 
 def test_what_is_wanted_on_the_way_is_still_made(dtype):
@@ -61,3 +61,19 @@ def test_what_is_wanted_on_the_way_is_still_made(dtype):
 )
 def test_there_is_no_table_for_more_than_one_byte(dtype, nodes):
     assert "look_up" not in last_instructions(dtype, nodes)
+
+
+def plus_other(op, scale="t"):
+    return [helper.make_node("DequantizeLinear", ["a", scale, "z"], ["other"]), *between_bytes(op, "other")]
+
+
+@pytest.mark.parametrize("outputs", [["y"], ["y", "x"], ["y", "other"], ["y", "result"]])
+def test_a_sum_of_two_bytes_is_one_instruction(dtype, outputs):
+    instructions = last_instructions(dtype, plus_other("Add"), outputs)
+    assert instructions[-1] == "add_bytes"
+    assert ("add" in instructions) == ("result" in outputs)
+
+
+@pytest.mark.parametrize("nodes", [plus_other("Sub"), plus_other("Add", "row"), between_bytes("Add", "row")])
+def test_nothing_else_is_taken_for_a_sum_of_two_bytes(dtype, nodes):
+    assert last_instructions(dtype, nodes)[-1] == f"quantize_{dtype.__name__}"

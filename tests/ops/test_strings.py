@@ -96,3 +96,14 @@ def test_a_pattern_with_more_states_than_the_table_from_several_threads():
     with ThreadPoolExecutor(3) as pool:
         for (y,) in pool.map(loaded.run, [feeds] * 6):
             assert y.nonzero()[0].tolist() == [*range(300, 311)]
+
+
+def test_outputs_of_strings_are_the_callers_own():
+    nodes = [helper.make_node("Identity", [name], [output]) for name, output in ("xa", "xb", "cd")]
+    feeds = {"x": np.array(["p", "q"], object)}
+    session = Loaded(make_graph_model(nodes, feeds, ["a", "b", "d"], {"c": np.array(["r"], object)}))
+    for _ in range(2):
+        results = session.run(feeds)
+        for result, expected in zip(results, (["p", "q"], ["p", "q"], ["r"])):
+            assert result.tolist() == expected
+            result[0] = "changed"

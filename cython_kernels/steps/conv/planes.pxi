@@ -1,6 +1,7 @@
 cdef extern from "ukernels/planes.h" nogil:
+    enum: ORTLET_PLANE_ROWS
     struct ortlet_plane_window:
-        Py_ssize_t height, width, row, output_width
+        Py_ssize_t height, width, row, rows, output_width
         ortlet_window_axis down, across
         const float *x
         const float *w
@@ -13,6 +14,7 @@ cdef extern from "ukernels/planes.h" nogil:
 
 cdef enum:
     MOST_PLANE_BANDS = 32  # each has scratch of its own
+    PLANE_LINE_ELEMENTS = 1024  # of the rows that a kernel makes at once
     PLANE_BLOCK_ELEMENTS = 4096  # between runs of the epilogue
 
 
@@ -46,6 +48,7 @@ cdef class PlaneWindowStep(Step):
             require(w is None and job in ("maximum", "sum"), self, "a job that it knows")
             self.kernel = kernels.planes.sum if job == "sum" else kernels.planes.maximum
             self.cost = y.size * (6.0 + 3.0 * window.down.size * window.across.stride + 3.0 * window.across.size)
+        window.rows = max(1, min(PLANE_LINE_ELEMENTS // window.width, y.extents[1], ORTLET_PLANE_ROWS))
         self.x, self.w, self.units = x, w, min(y.extents[0] * y.extents[1], MOST_PLANE_BANDS)
         self.scratch = dense_tensor(FLOAT, (self.units, ortlet_plane_scratch(window)), None)
         self.allow_epilogue()
@@ -65,9 +68,10 @@ cdef class PlaneWindowStep(Step):
                 if self.w is not None:
                     window.w = floats(self.w, call, plane % self.w.extents[0] * window.down.size * window.across.size)
             window.y = floats(self.output, call, row * width)
+            window.rows = min(self.window.rows, rows - window.row, end - row)
             self.kernel(&window)
-            window.row += 1
-            row += 1
+            window.row += window.rows
+            row += window.rows
             if (row - finished) * width >= PLANE_BLOCK_ELEMENTS or row == end:
                 self.finish(call, frame, finished * width, (row - finished) * width)
                 finished = row

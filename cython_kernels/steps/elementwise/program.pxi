@@ -88,7 +88,7 @@ cdef class ElementwiseProgram:
     cdef list origins, reads, writes
     cdef list merged  # for each group of instructions that became one, the operands of all
     cdef Storage tables
-    cdef tuple lookups  # keeps the tables of `look_up` alive
+    cdef tuple lookups  # keeps alive what the parameters of `look_up` and `add_bytes` point to
     cdef Place *places
     cdef Operation *operations
     cdef StridedLoop *next_loop

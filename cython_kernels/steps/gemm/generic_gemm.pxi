@@ -1,7 +1,7 @@
 cdef extern from "ukernels/generic_gemm.h" nogil:
     enum: ORTLET_GENERIC_ROWS
-    ctypedef void (*ortlet_generic_gemm_kernel)(size_t depth, size_t columns, const void **a, const void *b,
-                                                void **c) noexcept nogil
+    ctypedef void (*ortlet_generic_gemm_kernel)(size_t rows, size_t depth, size_t columns, const void **a,
+                                                const void *b, void *c) noexcept nogil
     struct ortlet_generic_gemm_kernels:
         ortlet_generic_gemm_kernel doubles, integers_32, integers_64
 
@@ -36,13 +36,13 @@ cdef class GenericGemmStep(Step):
 
     cdef void work(self, Call *call, Frame *frame, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef const void *a[ORTLET_GENERIC_ROWS]
-        cdef void *c[ORTLET_GENERIC_ROWS]
         cdef int last = self.output.rank - 1
-        cdef Py_ssize_t unit, i, row, rows = self.output.extents[last - 1], columns = self.output.extents[last]
+        cdef Py_ssize_t unit, first, row, count
+        cdef Py_ssize_t rows = self.output.extents[last - 1], columns = self.output.extents[last]
         for unit in range(start, stop):
-            for i in range(ORTLET_GENERIC_ROWS):
-                row = unit // self.tiles * rows + min(unit % self.tiles * ORTLET_GENERIC_ROWS + i, rows - 1)
-                a[i] = address(self.a, call) + loop_offset(&self.a_rows, row)
-                c[i] = address(self.output, call) + row * columns * self.output.itemsize
-            self.multiply(self.a.extents[last], columns, a,
-                          address(self.b, call) + loop_offset(&self.b_batches, unit // self.tiles), c)
+            first = unit % self.tiles * ORTLET_GENERIC_ROWS
+            row, count = unit // self.tiles * rows + first, min(rows - first, ORTLET_GENERIC_ROWS)
+            loop_addresses(&self.a_rows, address(self.a, call), row, count, a)
+            self.multiply(count, self.a.extents[last], columns, a,
+                          address(self.b, call) + loop_offset(&self.b_batches, unit // self.tiles),
+                          address(self.output, call) + row * columns * self.output.itemsize)

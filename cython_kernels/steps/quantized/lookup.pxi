@@ -71,7 +71,7 @@ cdef int use_tables(ElementwiseProgram program) except -1:
                 table = table_of_byte(instruction.result)
         if table is not None:
             tables[instruction.result.storage] = table
-    return 0
+    return merge_byte_sums(program)
 
 
 tabulate = use_tables

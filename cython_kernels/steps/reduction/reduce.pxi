@@ -5,12 +5,15 @@ cdef enum:
 
 
 cdef const ortlet_reduction *find_reduction(str name, Tensor x) except NULL:
-    cdef const ortlet_reduction *row = kernels.reductions if x.code == FLOAT else ortlet_portable_reductions
+    cdef const ortlet_reduction *row
     cdef bytes wanted = name.encode()
-    while row.name != NULL:
-        if row.type == x.code and strcmp(row.name, wanted) == 0:
-            return row
-        row += 1
+    cdef int table
+    for table in range(2):
+        row = ortlet_portable_reductions if table else kernels.reductions
+        while row.name != NULL:
+            if row.type == x.code and strcmp(row.name, wanted) == 0:
+                return row
+            row += 1
     raise Unsupported(f"there is no {name} of {x.dtype}")
 
 
