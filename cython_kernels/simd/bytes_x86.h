@@ -57,7 +57,8 @@ ALWAYS_INLINE vi16 vbytes_pair(vbytes a, vbytes b, int v) {
   return (vi16)(v % 2 == 0 ? X86(unpacklo_epi8)(pairs, (xbits){0}) : X86(unpackhi_epi8)(pairs, (xbits){0}));
 }
 
-/* Whatever is out of range converts to the lowest integer, so only the top needs a bound. */
+/* NaN and whatever is out of range convert to the lowest integer, so only the top needs a bound. */
+#define NARROWS_NAN 1
 ALWAYS_INLINE xbits round_to_words(vf32 a, vf32 b, int zero) {
   const vf32 top = vf32_splat(255);
   const xbits words = X86(packs_epi32)(X86(cvtps_epi32)(vf32_at_most(a, top)), X86(cvtps_epi32)(vf32_at_most(b, top)));

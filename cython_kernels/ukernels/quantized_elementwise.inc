@@ -7,10 +7,14 @@ ALWAYS_INLINE vf32 load_bytes_left(const uint8_t *x, ptrdiff_t n, uint8_t flip) 
   return VCONVERT(vi32_widen((const uint8_t *)&part) ^ flip, vf32);
 }
 
-/* x / scale as far as bytes can tell, and far below them for NaN. A product with the reciprocal, corrected once by its
- * exact remainder, is the rounded quotient itself (Brisebarre, Muller and Raina, 2004) while nothing underflows.
- * An `inverse` of 0 asks for a division. */
-ALWAYS_INLINE vf32 quotient_for_bytes(vf32 x, vf32 scale, float inverse) {
+#ifndef NARROWS_NAN
+#define NARROWS_NAN 0
+#endif
+
+/* x / scale as far as `vbytes_narrow` can tell, with NaN as the lowest, and at least -512 if it `is_bounded`. A product
+ * with the reciprocal, corrected once by its exact remainder, is the rounded quotient itself (Brisebarre, Muller and
+ * Raina, 2004) while nothing underflows. An `inverse` of 0 asks for a division. */
+ALWAYS_INLINE vf32 quotient_for_bytes(vf32 x, vf32 scale, float inverse, bool is_bounded) {
 #ifdef DIVIDES_SLOWLY
   if (inverse != 0) {
     const vf32 reciprocal = vf32_splat(inverse), bound = scale * 512.0f;
@@ -21,7 +25,7 @@ ALWAYS_INLINE vf32 quotient_for_bytes(vf32 x, vf32 scale, float inverse) {
 #endif
   (void)inverse;
   const vf32 quotient = x / scale, lowest = vf32_splat(-512);
-  return vf32_select(quotient > lowest, quotient, lowest); /* processors disagree about converting NaN */
+  return is_bounded || !NARROWS_NAN ? vf32_select(quotient > lowest, quotient, lowest) : quotient;
 }
 
 /* Up to four vectors. The scales and zero points are operands if `each`, and otherwise the parameters. */
@@ -32,7 +36,7 @@ ALWAYS_INLINE void quantize_block(const float *x, const float *scales, const uin
   for (int v = 0; v < 4; v++) {
     const ptrdiff_t i = at + v * VF32_LANES, left = n - v * VF32_LANES;
     const vf32 divisor = each ? load_floats_left(scales + i, left) : vf32_splat(scale);
-    values[v] = quotient_for_bytes(load_floats_left(x + i, left), divisor, inverse);
+    values[v] = quotient_for_bytes(load_floats_left(x + i, left), divisor, inverse, each);
     if (each) values[v] = vf32_round_small(values[v]) + load_bytes_left(zeros + i, left, flip);
   }
   vbytes_store(y + at, vbytes_in_order(vbytes_narrow(values, zero)) ^ vbytes_splat(flip), n);
@@ -87,27 +91,42 @@ DEFINE_FOR_BOTH_SIGNS(quantize_uniformly)
 DEFINE_FOR_BOTH_SIGNS(quantize_each)
 DEFINE_FOR_BOTH_SIGNS(dequantize_bytes)
 
-/* Dequantizes, adds and quantizes in one pass, in which the divisions hide the rest. */
+ALWAYS_INLINE void add_vectors(const uint8_t *a, const uint8_t *b, const struct ortlet_byte_scale of[2], vf32 sums[4]) {
+  UNROLL
+  for (int v = 0; v < 4; v++) {
+    sums[v] = load_dequantized(a + v * VF32_LANES, of[0].scale, of[0].zero + of[0].flip, of[0].flip) +
+              load_dequantized(b + v * VF32_LANES, of[1].scale, of[1].zero + of[1].flip, of[1].flip);
+  }
+}
+
+/* The sums of a block are made while those of the block before are divided. */
+__attribute__((noinline)) static void add_blocks(size_t blocks, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                                                 const struct ortlet_byte_scale *scales) {
+  const struct ortlet_byte_scale of[3] = {scales[0], scales[1], scales[2]};
+  vf32 sums[4], quotients[4];
+  add_vectors(a, b, of, sums);
+  for (size_t i = 0, last = (blocks - 1) * VBYTES; i <= last; i += VBYTES) {
+    const size_t next = i < last ? i + VBYTES : last;
+    UNROLL
+    for (int v = 0; v < 4; v++) quotients[v] = quotient_for_bytes(sums[v], vf32_splat(of[2].scale), 0, false);
+    add_vectors(a + next, b + next, of, sums);
+    const vbytes narrow = vbytes_in_order(vbytes_narrow(quotients, of[2].zero + of[2].flip));
+    vbytes_store(y + i, narrow ^ vbytes_splat(of[2].flip), VBYTES);
+  }
+}
+
+/* Dequantizes, adds and quantizes. */
 static void add_bytes(size_t n, const void **operands, void *result, const float *parameters) {
   const struct ortlet_byte_scale *scales;
   __builtin_memcpy(&scales, parameters, sizeof scales);
-  const struct ortlet_byte_scale of_a = scales[0], of_b = scales[1], of_y = scales[2];
   const uint8_t *a = operands[0], *b = operands[1];
-  uint8_t *y = result, last[2][VBYTES] = {0};
-  EXPECT(are_same_or_apart(a, n, y, n) && are_same_or_apart(b, n, y, n));
-  for (ptrdiff_t left = n; left > 0; left -= VBYTES, a += VBYTES, b += VBYTES, y += VBYTES) {
-    if (__builtin_expect(left < VBYTES, 0))
-      a = __builtin_memcpy(last[0], a, left), b = __builtin_memcpy(last[1], b, left);
-    vf32 values[4];
-    UNROLL
-    for (int v = 0; v < 4; v++) {
-      const vf32 sum = load_dequantized(a + v * VF32_LANES, of_a.scale, of_a.zero + of_a.flip, of_a.flip) +
-                       load_dequantized(b + v * VF32_LANES, of_b.scale, of_b.zero + of_b.flip, of_b.flip);
-      values[v] = quotient_for_bytes(sum, vf32_splat(of_y.scale), 0);
-    }
-    const vbytes sums = vbytes_in_order(vbytes_narrow(values, of_y.zero + of_y.flip)) ^ vbytes_splat(of_y.flip);
-    vbytes_store(y, sums, left < VBYTES ? left : VBYTES);
-  }
+  const size_t rest = n % VBYTES, whole = n - rest;
+  EXPECT(are_same_or_apart(a, n, result, n) && are_same_or_apart(b, n, result, n));
+  if (whole != 0) add_blocks(whole / VBYTES, a, b, result, scales);
+  if (rest == 0) return;
+  vbytes last[] = {vbytes_load(a + whole, rest), vbytes_load(b + whole, rest)};
+  add_blocks(1, (const uint8_t *)last, (const uint8_t *)(last + 1), (uint8_t *)last, scales);
+  vbytes_store((uint8_t *)result + whole, last[0], rest);
 }
 
 static void flip_sign_bits(size_t n, const void **operands, void *result, const float *parameters) {

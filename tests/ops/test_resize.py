@@ -74,7 +74,8 @@ def test_channels_last_images_are_not_transposed(mode):
     model = make_graph_model(nodes, feeds, ["y"], {"scales": np.float32([1, 1, 2, 2])})
     loaded = Loaded(model, threads=3)
     assert_same(loaded.run(feeds), on_onnxruntime(model, feeds))
-    assert len([step for step in loaded.steps(feeds) if not step.startswith("resize_")]) == 2  # those make the tables
+    passes = [step for step in loaded.steps(feeds) if not step.startswith("resize_")]  # those make the tables
+    assert len(passes) == (1 if mode == "nearest" else 2)
     np.testing.assert_array_equal(loaded.run(feeds)[0], check_model(model, feeds).run(feeds)[0])
 
 
