@@ -4,7 +4,7 @@
 
 #include "ukernels/gemm.h"
 
-/* The rows of a panel that one call may widen, on its stack. With AVX2 they then stay in the first-level cache. */
+/* The rows of a widest panel that one call may widen, on its stack. With AVX2 they stay in the first-level cache. */
 enum { ORTLET_WIDENED_DEPTH = 256 };
 
 /* One row of the points of a Winograd tile: c[point] = a[point] * (a row of G, times the taps, times a point's of G).
