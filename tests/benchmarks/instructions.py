@@ -29,7 +29,7 @@ from ortlet_full.targets.table import TARGETS
 TARGET = "linux-aarch64"
 # Small ones, since qemu takes about as many seconds as a real core takes milliseconds.
 NETWORKS = ["mobilenet_v2", "mobilenet_v2_int8", "minilm_varied", "minilm_int8_varied", "silero_vad"]
-NETWORKS += ["pplcnet", "shufflenet_v2"]
+NETWORKS += ["pplcnet", "shufflenet_v2", "yolov8n", "ssdlite", "x3d_xs", "deit_tiny", "tasnet", "crnn_int8"]
 # Arm's part numbers. These are the cores of the Raspberry Pi 3 and 4, and a close kin of the 5's.
 CORES = {"cortex-a53": 0xD03, "cortex-a72": 0xD08, "neoverse-n1": 0xD0C}
 CORE_DESCRIPTION = """processor : {number}
