@@ -17,7 +17,7 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport INFINITY, NAN  # no-cython-lint (it does not follow nested includes)
 from libc.stdint cimport (INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
                           uintptr_t)
-from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp, strlen, strncmp
+from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp
 
 import os
 from operator import attrgetter

@@ -114,7 +114,7 @@ cdef Tensor strings_of(Storage array):
     if loan.format == NULL or strcmp(loan.format, "O") or not PyBuffer_IsContiguous(loan, c"C"):
         return None
     texts = []  # of its own, since the caller's other threads may change the array
-    for i in range(loan.len // sizeof(PyObject *)):
+    for i in range(loan.len // <Py_ssize_t>sizeof(PyObject *)):
         memcpy(&item, array.data + i * sizeof(PyObject *), sizeof(PyObject *))
         if item == NULL or type(<object>item) is not str:
             return None

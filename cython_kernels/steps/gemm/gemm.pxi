@@ -83,7 +83,7 @@ cdef class GemmStep(Step):
         cdef Py_ssize_t length = loop.extents[loop.rank - 1] if loop.strides[loop.rank - 1] == 4 else 1
         cdef Py_ssize_t limit = self.depth if self.rows <= 8 else BLOCK_DEPTH
         cdef Py_ssize_t k = 0, count = 0, n, start
-        if self.width == <Py_ssize_t>kernels.lanes:  # such a panel's bits may depend on its blocks, so all have the same
+        if self.width == <Py_ssize_t>kernels.lanes:  # its bits may depend on its blocks, so the type must not matter
             limit = ORTLET_WIDENED_DEPTH * kernels.gemm.panel_vectors
         elif self.w.code != FLOAT:
             limit = ORTLET_WIDENED_DEPTH

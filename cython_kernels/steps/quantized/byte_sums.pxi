@@ -1,5 +1,7 @@
 # The quantized sum of two dequantized bytes, as in every residual block, becomes one instruction with the same bits.
 
+from libc.string cimport strlen, strncmp
+
 cdef extern from "ukernels/elementwise.h" nogil:
     struct ortlet_byte_scale:
         float scale
