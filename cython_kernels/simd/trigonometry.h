@@ -48,6 +48,13 @@ static inline vf32 vf32_atan(vf32 x) {
 }
 
 static inline vf32 vf32_asin(vf32 x) { return vf32_atan(x / vf32_sqrt((1.0f - x) * (1.0f + x))); }
-static inline vf32 vf32_acos(vf32 x) { return 2.0f * vf32_atan(vf32_sqrt((1.0f - x) / (1.0f + x))); }
+
+static inline vf32 vf32_acos(vf32 x) {
+  /* acos(a) / sqrt(1 - a), for 0 <= a <= 1, to a relative 3.8e-8. */
+  static const float fit[] = {0.000709177926f, -0.00407380518f, 0.0111908549f, -0.0208663829f, 0.0326368995f,
+                              -0.0506105274f,  0.0890322924f,   -0.214601263f, 1.57079637f};
+  const vf32 a = vf32_abs(x), angle = vf32_sqrt(1.0f - a) * VF32_POLYNOMIAL(a, fit);
+  return vf32_select(x < 0.0f, 0x1.921FB6p1f /* pi */ - angle, angle);
+}
 
 #endif

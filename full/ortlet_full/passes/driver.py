@@ -14,7 +14,7 @@ from ortlet.optimize.matcher import PATTERNS, Pattern
 from ortlet.optimize.pattern import result
 from ortlet.optimize.prune import remove_unused_initializers
 from ortlet.toolkit import qualified_name
-from ortlet_full.passes import folding, identities, layout, narrow_weights, shapes, weights
+from ortlet_full.passes import centering, folding, identities, layout, narrow_weights, shapes, weights
 from ortlet_full.passes.branches import SINK_INTO_BRANCHES, sink_into_branches
 from ortlet_full.passes.editor import Editor
 from ortlet_full.passes.ledger import Ledger
@@ -25,7 +25,7 @@ from ortlet_full.schemas.inference import infer
 _DEAD_NODES = "DeadNodeElimination"
 _MAX_SWEEPS = 8  # real models settle in three or four; the bound keeps the time linear for any model
 
-_MODULES = folding, identities, narrow_weights, shapes, layout, weights
+_MODULES = folding, identities, narrow_weights, shapes, layout, weights, centering
 _PATTERNS = [each for module in _MODULES for each in PATTERNS[module.__name__]]
 
 PASS_NAMES = frozenset(

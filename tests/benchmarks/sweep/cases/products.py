@@ -110,6 +110,9 @@ def _quantized():
     operands = typed("uint8", 1, 28, 28, 64), *UNSIGNED, _signed(64, 64, 1, 1), *SIGNED, *UNSIGNED
     yield Case("ms.QLinearConv", *operands, attributes={"channels_last": 1}, **BYTES)
     yield Case("ConvInteger", image, stored(integers(64, 64, 1, 1, below=128, dtype="uint8")))
+    zeros = constant(128, "uint8"), constant(117, "uint8")  # with weights of the whole range, which cannot be centered
+    yield Case("ConvInteger", image, stored(typed("uint8", 64, 64, 1, 1)), *zeros)
+    yield Case("MatMulInteger", rows, stored(typed("uint8", 384, 384)), *zeros)
     w = _signed(384, 384)
     yield Case("MatMulInteger", rows, w)
     yield Case("QLinearMatMul", rows, *UNSIGNED, w, *SIGNED, *UNSIGNED, **BYTES)
