@@ -68,8 +68,7 @@ cdef class GemmStep(Step):
         self.block_rows = choose_block_rows(self.rows, kernels.gemm.tile_rows, 4.0 * self.depth, 4.0 * self.columns,
                                             4.0 * self.depth * self.columns)
         self.row_blocks = divide_up(self.rows, self.block_rows)
-        self.are_groups = (self.panels == self.c_batches.rank == 1 and self.c_batches.strides[0] == 4 * self.columns
-                           and self.c_batches.size * self.columns == self.c_stride)
+        self.are_groups = self.panels == 1 and lie_side_by_side(&self.c_batches, self.columns, 4, self.c_stride)
         self.split_depth(&a_depth)
         self.units = self.c_batches.size * self.row_blocks * self.panels
         self.cost = <double>c.size * self.depth + 4.0 * w.size

@@ -19,6 +19,12 @@ cdef Py_ssize_t choose_block_rows(Py_ssize_t rows, Py_ssize_t tile, double input
     return round_up(divide_up(rows, divide_up(rows, most)), tile)
 
 
+cdef inline bint lie_side_by_side(const StridedLoop *batches, Py_ssize_t columns, Py_ssize_t itemsize,
+                                  Py_ssize_t stride) noexcept:
+    """Whether matrices of so many columns together fill rows of that stride, as the groups of a convolution do."""
+    return batches.rank == 1 and batches.strides[0] == columns * itemsize and batches.size * columns == stride
+
+
 cdef void finish_block(Step step, Call *call, Frame *frame, Py_ssize_t corner, Py_ssize_t rows, Py_ssize_t columns,
                        Py_ssize_t stride) noexcept nogil:
     """Runs a step's epilogue on a rectangle of its output."""

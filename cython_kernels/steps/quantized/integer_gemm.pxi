@@ -91,6 +91,7 @@ cdef class IntegerGemmStep(RequantizingStep):
     cdef StridedLoop a_batches, w_batches, c_batches, a_rows
     cdef PanelLayout layout
     cdef Py_ssize_t rows, columns, c_stride, block_rows, row_blocks, run_count
+    cdef Py_ssize_t groups  # batches that lie side by side in `c` take turns, so that the epilogue meets whole rows
     cdef Storage runs
 
     def __init__(self, Tensor a not None, Tensor w not None, Tensor c not None, int depth_rank, Tensor a_zero,
@@ -123,6 +124,8 @@ cdef class IntegerGemmStep(RequantizingStep):
         self.block_rows = choose_block_rows(self.rows, kernels.integer.tile_rows, self.layout.depth,
                                             self.columns * c.itemsize, <double>self.layout.count * self.layout.nbytes)
         self.row_blocks = divide_up(self.rows, self.block_rows)
+        self.groups = self.c_batches.size if lie_side_by_side(&self.c_batches, self.columns, c.itemsize,
+                                                              self.c_stride) else 1
         self.units = self.c_batches.size * self.row_blocks * self.layout.count
         self.cost = <double>c.size * (self.layout.depth / 3.0 + 6) + w.size
         self.allow_epilogue()
@@ -145,29 +148,31 @@ cdef class IntegerGemmStep(RequantizingStep):
         cdef const uint8_t *row_pointers[MAX_BLOCK_ROWS]
         cdef ortlet_integer_gemm gemm
         cdef const char *a
-        cdef Py_ssize_t panels = self.layout.count, width = self.layout.width, itemsize = self.output.itemsize
-        cdef Py_ssize_t i, batch, row, rows, first_panel, stop_panel, corner, columns
-        gemm.a, gemm.width, gemm.c_stride = row_pointers, width, self.c_stride
+        cdef Py_ssize_t panels = self.layout.count, across = panels * self.groups, itemsize = self.output.itemsize
+        cdef Py_ssize_t i, batch, row, first, last, corner
+        gemm.a, gemm.width, gemm.c_stride = row_pointers, self.layout.width, self.c_stride
         gemm.runs, gemm.run_count = <ortlet_run *>self.runs.data, self.run_count
         gemm.a_zero, gemm.output = input_zero_point(self.a_zero, call), self.requantization(call)
         while start < stop:
-            first_panel = start % panels
-            stop_panel = min(panels, first_panel + stop - start)
-            row, batch = start // panels % self.row_blocks * self.block_rows, start // panels // self.row_blocks
-            start += stop_panel - first_panel
+            first = start % across
+            last = min(across, first + stop - start)
+            row, batch = start // across % self.row_blocks * self.block_rows, start // across // self.row_blocks
+            start += last - first
 
-            gemm.rows = rows = min(self.block_rows, self.rows - row)
-            a = address(self.a, call) + loop_offset(&self.a_batches, batch)
-            loop_addresses(&self.a_rows, a, row, rows, <const void **>row_pointers)
-
+            gemm.rows = min(self.block_rows, self.rows - row)
             corner = loop_offset(&self.c_batches, batch) // itemsize + row * self.c_stride
-            for i in range(first_panel, stop_panel):
-                gemm.c = address(self.output, call) + (corner + i * width) * itemsize
-                self.multiply_panel(call, &gemm, batch, i)
+            for i in range(first, last):
+                if i == first or i % panels == 0:
+                    a = address(self.a, call) + loop_offset(&self.a_batches, batch + i // panels)
+                    loop_addresses(&self.a_rows, a, row, gemm.rows, <const void **>row_pointers)
+                gemm.c = address(self.output, call) + (corner + self.column_of(i)) * itemsize
+                self.multiply_panel(call, &gemm, batch + i // panels, i % panels)
+            finish_block(self, call, frame, self.output.offset // itemsize + corner + self.column_of(first), gemm.rows,
+                         self.column_of(last) - self.column_of(first), self.c_stride)
 
-            columns = min(stop_panel * width, self.columns) - first_panel * width
-            corner += self.output.offset // itemsize + first_panel * width
-            finish_block(self, call, frame, corner, rows, columns, self.c_stride)
+    cdef Py_ssize_t column_of(self, Py_ssize_t panel) noexcept nogil:
+        """Counting on through the groups."""
+        return panel // self.layout.count * self.columns + panel % self.layout.count * self.layout.width
 
     cdef inline void multiply_panel(self, Call *call, ortlet_integer_gemm *gemm, Py_ssize_t batch,
                                     Py_ssize_t panel) noexcept nogil:
