@@ -39,6 +39,7 @@
 #define WITH_KERNELS_riffle(...) __VA_ARGS__
 #define WITH_KERNELS_rotate(...) __VA_ARGS__
 #define WITH_KERNELS_routine_align(...) __VA_ARGS__
+#define WITH_KERNELS_routine_byte_softmax(...) __VA_ARGS__
 #define WITH_KERNELS_routine_cheapest_path(...) __VA_ARGS__
 #define WITH_KERNELS_routine_codebook(...) __VA_ARGS__
 #define WITH_KERNELS_routine_count_ngrams(...) __VA_ARGS__

@@ -5,6 +5,7 @@
 /* Each is a family of the manifest. */
 #define ROUTINES(X) \
   X(align)          \
+  X(byte_softmax)   \
   X(cheapest_path)  \
   X(codebook)       \
   X(count_ngrams)   \

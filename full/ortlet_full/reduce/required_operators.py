@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ortlet.base.dtype import DType
@@ -20,6 +21,8 @@ _TYPE_NAMES: dict[DType | None, str] = {
     DType.STRING: "std::string",
 }
 _IN, _OUT = "inputs", "outputs"
+# Which input of a convolution they are.
+_FLOAT_WEIGHTS, _BYTE_WEIGHTS = {"Conv": 1, "FusedConv": 1}, {"ConvInteger": 1, "QLinearConv": 3}
 # The arguments whose types choose an operator's kernel, where that is not the first input alone.
 _TYPED_ARGUMENTS = {
     "Cast": ((_IN, 0), (_OUT, 0)),
@@ -52,19 +55,20 @@ def _free_axes(declared: ValueType | None) -> list[int]:
     return [1] if shape is None or (free and len(shape) == 1) else free
 
 
-def _weights_shape(convolution: Node) -> Any:
-    weights = convolution.input(1) if convolution.op in ("Conv", "FusedConv") else None
+def _weights_shape(convolution: Node, positions: Mapping[str, int] = _FLOAT_WEIGHTS) -> Any:
+    weights = convolution.input(positions[convolution.op]) if convolution.op in positions else None
     return getattr(weights and (weights.type if weights.tensor is None else weights.tensor), "shape", None)
 
 
 def _may_be_special(convolution: Node) -> bool:
-    """A transposed convolution is computed as a plain one of another shape."""
-    match _weights_shape(convolution):
+    """A transposed convolution is computed as a plain one of another shape, and thin groups of bytes as floats."""
+    groups, dilations = convolution.attributes.get("group", 1), convolution.attributes.get("dilations")
+    positions = _FLOAT_WEIGHTS | (_BYTE_WEIGHTS if groups > 1 else {})
+    match _weights_shape(convolution, positions):
         case [int(outputs), int(channels), *sides] if all(isinstance(side, int) for side in sides):
             kernel = [side for side in sides if isinstance(side, int)]
-            groups, dilations = convolution.attributes.get("group", 1), convolution.attributes.get("dilations")
             return is_special((outputs, channels, *kernel), groups, dilations or [1] * len(kernel))
-    return convolution.op in ("Conv", "FusedConv", "ConvTranspose")
+    return convolution.op in (*positions, "ConvTranspose")
 
 
 class RequiredOperators(Requirements):

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import functools
-import itertools
-import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from ortlet._core import CopyStep, GemmStep, Tensor, VolumeStep
 from ortlet.base.dtype import FLOAT
@@ -14,14 +11,11 @@ from ortlet.lowering.axes import channels_first, channels_last
 from ortlet.lowering.convolution import winograd
 from ortlet.lowering.convolution.depthwise import convolve_depthwise, pack_taps
 from ortlet.lowering.convolution.planes import fits_planes, slide_over_planes
+from ortlet.lowering.convolution.taps import Reach, sparse_reaches, sum_taps
 from ortlet.lowering.joins import concat, pad_with
 from ortlet.lowering.products.packing import as_panels, vector_shape
 from ortlet.lowering.windows import FEW_CHANNELS, UNIT_AXIS, WindowAxis, has_few_outputs, has_wide_groups
 from ortlet.plan.builder import Plan
-
-TAP_OVERHEAD = 64  # what placing and adding one tap's product costs for each output, in multiply-adds
-MOST_TAPS = 49  # each is a few steps to plan
-
 
 Convolve = Callable[[Plan, Tensor, Tensor, Sequence[WindowAxis], int, bool], Tensor]
 
@@ -36,12 +30,8 @@ def convolve_specially(
         return _group_by_group(plan, x, w, window, groups, convolve) if is_weight else None
     if groups > 1:
         return _small_groups(plan, x, w, window)
-    if max(along.dilation for along in window) > 1 and math.prod(w.shape[2:]) <= MOST_TAPS:
-        reaches = [_reaches(along, extent) for along, extent in zip(window, x.shape[1:])]
-        products = w.shape[1] * math.prod(sum(reach.length for reach in axis) for axis in reaches)
-        outputs = math.prod(along.outputs for along in window)
-        if 0 < products < outputs * (0.75 * math.prod(w.shape[1:]) - TAP_OVERHEAD * math.prod(map(len, reaches))):
-            return _sum_taps(plan, x, w, window, reaches)
+    if reaches := sparse_reaches(x, window):
+        return _sum_taps(plan, x, w, window, reaches)
     if has_few_outputs(w.shape) and 2 * w.shape[0] <= vector_shape()[0] and window[-1].stride == 1:
         return _sum_columns(plan, x, w, window, is_weight, convolve)
     return _by_winograd(plan, x, w, window) if is_weight else None
@@ -154,38 +144,14 @@ def _repeat_channels(plan: Plan, x: Tensor, times: int) -> Tensor:
     return y.reshape(*x.shape[:-1], x.shape[-1] * times)
 
 
-class _Reach(NamedTuple):
-    """The outputs along an axis for which one tap lies in the image."""
-
-    tap: int
-    first: int
-    length: int
-    pixel: int  # that the first of them reads
-
-
-def _reaches(along: WindowAxis, extent: int) -> list[_Reach]:
-    found = []
-    for tap in range(along.size):
-        offset = tap * along.dilation - along.before
-        first, stop = max(-(offset // along.stride), 0), min(-((offset - extent) // along.stride), along.outputs)
-        if first < stop:
-            found.append(_Reach(tap, first, stop - first, first * along.stride + offset))
-    return found
-
-
 def _sum_taps(
-    plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis], reaches: Sequence[Sequence[_Reach]]
+    plan: Plan, x: Tensor, w: Tensor, window: Sequence[WindowAxis], reaches: Sequence[Sequence[Reach]]
 ) -> Tensor:
-    """Each tap is a pointwise convolution of the part of the image that it reaches."""
-    x, panels = plan.contiguous(x), as_panels(plan, w.permute(*range(2, w.rank), 1, 0))
-    terms = []
-    for tap in itertools.product(*reaches):
-        pixels, weights = x, panels
-        for axis, (reach, along) in enumerate(zip(tap, window), 1):
-            pixels, weights = pixels.slice(axis, reach.pixel, reach.length, along.stride), weights.select(0, reach.tap)
+    def multiply(pixels: Tensor, tap: Sequence[int]) -> Tensor:
+        weights = functools.reduce(lambda rest, index: rest.select(0, index), tap, panels)
         term = plan.empty(FLOAT, (*pixels.shape[:-1], w.shape[0]))
         plan.add(GemmStep(pixels, weights, term.reshape(term.size // w.shape[0], w.shape[0])))
-        before = [0, *[reach.first for reach in tap], 0]
-        after = [0, *[along.outputs - reach.first - reach.length for reach, along in zip(tap, window)], 0]
-        terms.append(pad_with(plan, term, before, after, plan.scalar(FLOAT, 0)) if any(before + after) else term)
-    return functools.reduce(functools.partial(plan.map, "add"), terms)
+        return term
+
+    x, panels = plan.contiguous(x), as_panels(plan, w.permute(*range(2, w.rank), 1, 0))
+    return sum_taps(plan, x, window, reaches, multiply)

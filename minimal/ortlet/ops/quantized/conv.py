@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
 from ortlet._core import Tensor
 from ortlet.base.dtype import FLOAT, INT32
@@ -9,6 +11,7 @@ from ortlet.lowering import axes
 from ortlet.lowering.convolution.algorithms import FEWEST_INTERLEAVED_CHANNELS
 from ortlet.lowering.convolution.operands import check_weights
 from ortlet.lowering.convolution.pooling import pool
+from ortlet.lowering.convolution.taps import sparse_reaches, sum_taps
 from ortlet.lowering.joins import pad_with
 from ortlet.lowering.products.integers import (
     Requantization,
@@ -23,14 +26,17 @@ from ortlet.lowering.products.integers import (
     multiply,
     requantize,
     require_bytes,
+    whole_groups,
 )
 from ortlet.lowering.quantization import INT8, single, zero_point
-from ortlet.lowering.windows import WindowAxis, find_window
+from ortlet.lowering.windows import UNIT_AXIS, WindowAxis, find_window
 from ortlet.ops.quantized import depthwise, winograd
 from ortlet.plan.builder import Plan
 from ortlet.plan.registry import operator
 
-EXACT_FLOAT_CHANNELS = 2**24 // (9 * 255)  # float32 holds their total over a 3x3 window
+EXACT_FLOAT_TERMS = 2**24 // 255  # float32 holds the total of so many centred bytes
+FEWEST_OVERLAPS = 3  # windows over each pixel, from which it pays to add up its channels only once
+TAP_OVERHEAD = 128  # twice that of floats, since products of bytes are quicker and their sums are as wide
 
 
 @operator("ConvInteger", since=10)
@@ -113,15 +119,24 @@ def _convolve(
     shape = (x.shape[0], *[along.outputs for along in window], w.shape[0])
     if 0 in shape or x.size == 0:
         return empty_sums(plan, shape, bias, output)
-    if groups == x.shape[-1] == w.shape[0] > 1 and depthwise.suits(window):
-        return depthwise.convolve(plan, x, x_zero, w, w_zero, bias, output, window)
-    if groups == 1 and winograd.pays(window, x.shape[0], x.shape[-1], w.shape[0]):
-        if is_symmetric(w_zero):
-            return winograd.convolve(plan, x, x_zero, w, bias, output, window)
-        if x.shape[-1] <= EXACT_FLOAT_CHANNELS:
-            excess, totals = excess_of(plan, w_zero), _window_totals(plan, x, x_zero, window)
-            sums = winograd.convolve(plan, x, x_zero, w, bias, None, window)
-            return requantize(plan, plan.map("sub", sums, plan.map("mul", totals, excess)), output)
+    if depthwise.is_thin(w, groups):
+        is_plain = groups == x.shape[-1] == w.shape[0] and len(window) <= 2
+        convolve = depthwise.convolve if is_plain else depthwise.convolve_in_floats
+        return convolve(plan, x, x_zero, w, w_zero, bias, output, window)
+    overlaps = math.prod(w.shape[2:]) >= FEWEST_OVERLAPS * math.prod(along.stride for along in window)
+    if not is_symmetric(w_zero) and overlaps and math.prod(w.shape[1:]) <= EXACT_FLOAT_TERMS:
+        totals = _window_totals(plan, x, x_zero, window, groups).reshape(*shape[:-1], groups, 1)
+        excess = excess_of(plan, w_zero.reshape(groups, shape[-1] // groups) if w_zero.rank else w_zero)
+        center = plan.scalar(w.dtype, 0 if w.dtype is INT8 else 128)
+        sums = _convolve(plan, x, x_zero, w, center, bias, None, window, groups)
+        sums = plan.map("sub", sums.reshape(*shape[:-1], groups, shape[-1] // groups), plan.map("mul", totals, excess))
+        return requantize(plan, plan.reshape(sums, shape), output)
+    if groups == 1 and is_symmetric(w_zero) and winograd.pays(window, x.shape[0], x.shape[-1], w.shape[0]):
+        return winograd.convolve(plan, x, x_zero, w, bias, output, window)
+    if groups == 1 and (reaches := sparse_reaches(x, window, TAP_OVERHEAD)):
+        multiply_tap = partial(_multiply_tap, plan, x_zero, w, w_zero)
+        sums = sum_taps(plan, whole_groups(plan, as_kernel_input(plan, x)), window, reaches, multiply_tap)
+        return requantize(plan, sums if bias is None else plan.map("add", sums, bias), output)
 
     by_group = (groups, w.shape[0] // groups)
     planar = x.strides[-1] != 1 and x.shape[-1] < FEWEST_INTERLEAVED_CHANNELS and _has_dense_rows(window[-1])
@@ -136,10 +151,20 @@ def _convolve(
     ).reshape(*shape)
 
 
-def _window_totals(plan: Plan, x: Tensor, zero: Tensor, window: Sequence[WindowAxis]) -> Tensor:
-    """The sum of x - zero over each window and all its channels, which are added first."""
-    ones = plan.scalar(INT8, 1).broadcast_to((1, x.shape[-1], 1, 1))
-    pixels = _convolve(plan, x, zero, ones, None, None, None, [WindowAxis(1, 1, 1, 0, 0, n) for n in x.shape[1:3]], 1)
+def _multiply_tap(plan: Plan, x_zero: Tensor, w: Tensor, w_zero: Tensor, pixels: Tensor, tap: Sequence[int]) -> Tensor:
+    for index in tap:
+        w = w.select(2, index)
+    rows = Rows(
+        pixels, 1, w.shape[1], x_zero, pixels.shape[:-1], lambda y: y.reshape(y.size // y.shape[-1], y.shape[-1])
+    )
+    return multiply(plan, rows, w.permute(1, 0), w_zero, None, None)
+
+
+def _window_totals(plan: Plan, x: Tensor, zero: Tensor, window: Sequence[WindowAxis], groups: int) -> Tensor:
+    """The sum of x - zero over each window and the channels of each group, which are added first."""
+    ones = plan.scalar(INT8, 1).broadcast_to((groups, x.shape[-1] // groups, *[1] * len(window)))
+    each_pixel = [UNIT_AXIS._replace(outputs=extent) for extent in x.shape[1:-1]]
+    pixels = _convolve(plan, x, zero, ones, None, None, None, each_pixel, groups)
     totals = pool(plan, "sum", axes.channels_first(plan.cast(pixels, FLOAT)), window)
     return plan.map("whole_to_int32", axes.channels_last(totals))
 

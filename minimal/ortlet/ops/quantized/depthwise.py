@@ -1,4 +1,4 @@
-"""Convolutions with one 8-bit filter for each channel."""
+"""Convolutions with one 8-bit filter for each channel, or a few."""
 
 from __future__ import annotations
 
@@ -20,14 +20,32 @@ from ortlet.lowering.products.integers import (
 )
 from ortlet.lowering.quantization import centred
 from ortlet.lowering.reduction import reduce
-from ortlet.lowering.windows import UNIT_AXIS, WindowAxis
+from ortlet.lowering.windows import FEW_CHANNELS, UNIT_AXIS, WindowAxis
 from ortlet.plan.builder import Plan
 
 EXACT_FLOAT_TAPS = 2**24 // 255**2  # float32 holds any sum of so many products of centred bytes
 
 
-def suits(window: Sequence[WindowAxis]) -> bool:
-    return len(window) <= 2 and math.prod(along.size for along in window) <= EXACT_FLOAT_TAPS
+def is_thin(w: Tensor, groups: int) -> bool:
+    """Whether the groups would leave a GEMM's vectors nearly empty, and float32 is exact for them."""
+    is_small = w.shape[0] < groups * FEW_CHANNELS if w.shape[1] == 1 else w.shape[:2] == (2 * groups, 2)
+    return groups > 1 and is_small and math.prod(w.shape[1:]) <= EXACT_FLOAT_TAPS
+
+
+def convolve_in_floats(
+    plan: Plan,
+    x: Tensor,
+    x_zero: Tensor,
+    w: Tensor,
+    w_zero: Tensor,
+    bias: Tensor | None,
+    output: Requantization | None,
+    window: Sequence[WindowAxis],
+) -> Tensor:
+    """For thin groups, which never go Winograd's way."""
+    taps, groups = plan.prepack(_centred_weights, (w, w_zero)), x.shape[-1] // w.shape[1]
+    sums = plan.map("whole_to_int32", algorithms.convolve(plan, centred(plan, x, x_zero), taps, window, groups))
+    return requantize(plan, sums if bias is None else plan.map("add", sums, bias), output)
 
 
 def convolve(
@@ -45,9 +63,7 @@ def convolve(
     batch, channels = x.shape[0], x.shape[-1]
     columns = ((across.size - 1) * across.dilation + 1) * -(-down.size // 4)
     if output is None or not is_symmetric(w_zero) or columns > integer_kernels().depthwise_columns:
-        taps = plan.prepack(_centred_weights, (w, w_zero))
-        sums = plan.map("whole_to_int32", algorithms.convolve(plan, centred(plan, x, x_zero), taps, window, channels))
-        return requantize(plan, sums if bias is None else plan.map("add", sums, bias), output)
+        return convolve_in_floats(plan, x, x_zero, w, w_zero, bias, output, window)
 
     taps = w.reshape(channels, down.size, across.size)
     weights = plan.prepack(_pack, (taps,))

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 
-from ortlet._core import Tensor
+from ortlet._core import RoutineStep, Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
-from ortlet.lowering.gathering import take
 from ortlet.lowering.joins import concat
 from ortlet.lowering.products.integers import require_bytes
-from ortlet.lowering.quantization import BYTES, dequantize, quantize, single, zero_point
-from ortlet.lowering.reduction import reduce
+from ortlet.lowering.quantization import BYTES, INT8, dequantize, quantize, single, zero_point
 from ortlet.plan.builder import Number, Plan
 from ortlet.plan.registry import operator
 
@@ -100,20 +98,25 @@ def qlinear_softmax(
     axis: int = -1,
     opset: int,
 ) -> Tensor:
-    """From a table and in doubles, because the float32 kernel's last bit depends on the processor."""
+    require_bytes(x)
+    single(zero_point(plan, x_zero, x.dtype))  # a softmax is the same whatever it is
     (x_scale,) = plan.materialize(single(x_scale))
     axis, (scale,) = normalize_axis(axis, x.rank), plan.read(x_scale)
-    axes = range(axis, x.rank) if opset < 13 else (axis,)
-    levels = to_floats(plan, x, plan.scalar(FLOAT, math.copysign(1, scale)), x_zero)
-    gaps = plan.map("whole_to_int32", plan.map("sub", reduce(plan, "max", levels, axes), levels))
-    terms = take(plan, plan.prepack(_falling_exponentials, (x_scale,)), gaps, 0)
-    y = plan.map("div", terms, reduce(plan, "sum", terms, axes))
-    return from_floats(plan, plan.cast(y, FLOAT), y_scale, y_zero, x)
+    moved, first = (x, axis) if opset < 13 else (x.move_axis(axis, -1), x.rank - 1)
+    shape = math.prod(moved.shape[:first]), math.prod(moved.shape[first:])
+    y = plan.empty(FLOAT, moved.shape)
+    flip = (0x80 if x.dtype is INT8 else 0) ^ (0xFF if scale < 0 else 0)
+    operands = plan.contiguous(moved).reshape(*shape), plan.prepack(_falling_exponentials, (x_scale,))
+    plan.add(RoutineStep("byte_softmax", operands, (y.reshape(*shape),), (flip,)))
+    return from_floats(plan, y if opset < 13 else y.move_axis(-1, axis), y_scale, y_zero, x)
 
 
 def _falling_exponentials(plan: Plan, scale: Tensor) -> Tensor:
+    """Those too small to matter are 0, since subnormal ones would be slow."""
     (step,) = plan.read(scale)
-    return plan.constant(DOUBLE, (256,), [math.exp(-abs(step) * gap) for gap in range(256)])
+    return plan.constant(
+        FLOAT, (256,), [0 if abs(step) * gap > 50 else math.exp(-abs(step) * gap) for gap in range(256)]
+    )
 
 
 def _rescaled(plan: Plan, x: Tensor, scale: Tensor, zero: Tensor, y_scale: Tensor, y_zero: Tensor) -> Tensor:
