@@ -95,6 +95,10 @@ cdef inline void loop_addresses(const StridedLoop *loop, const char *base, Py_ss
 
 
 cdef extern from "ukernels/copy.h" nogil:
+    struct ortlet_plane:
+        size_t rows, columns, itemsize
+        ptrdiff_t x_row_stride, x_column_stride, y_row_stride, y_column_stride
+    void ortlet_copy_plane(const ortlet_plane *plane, const void *x, void *y)
     void ortlet_copy_run(size_t n, size_t itemsize, const void *x, ptrdiff_t x_stride, void *y, ptrdiff_t y_stride)
 
 
@@ -102,12 +106,23 @@ cdef void loop_gather(const StridedLoop *loop, const char *source, Py_ssize_t st
                       Py_ssize_t itemsize, char *dense) noexcept nogil:
     """Copies the elements at `count` positions of a loop to consecutive memory."""
     cdef Cursor cursor
-    cdef Py_ssize_t run
+    cdef ortlet_plane plane
+    cdef Py_ssize_t run, rows, last = loop.rank - 1, length = loop.extents[last]
     if count:
         cursor_seek(&cursor, loop, start)
     while count:
         run = min(count, cursor_run(&cursor, loop))
-        ortlet_copy_run(run, itemsize, source + cursor.offset, loop.strides[loop.rank - 1], dense, itemsize)
+        if last and run == length and count >= 2 * run:  # whole runs go together, since they may be short
+            rows = min(count // run, loop.extents[last - 1] - cursor.index[last - 1])
+            plane = ortlet_plane(rows, run, itemsize, loop.strides[last - 1], loop.strides[last], run * itemsize,
+                                 itemsize)
+            ortlet_copy_plane(&plane, source + cursor.offset, dense)
+            cursor.index[last - 1] += rows - 1
+            cursor.offset += (rows - 1) * loop.strides[last - 1]
+            dense += (rows - 1) * run * itemsize
+            count -= (rows - 1) * run
+        else:
+            ortlet_copy_run(run, itemsize, source + cursor.offset, loop.strides[last], dense, itemsize)
         cursor_advance(&cursor, loop, run)
         dense += run * itemsize
         count -= run

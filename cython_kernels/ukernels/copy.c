@@ -90,12 +90,35 @@ static void transpose_words(size_t rows, size_t columns, const char *x, ptrdiff_
   }
 }
 
+/* Each row is one word, at least four times over. */
+static void repeat_words(struct ortlet_plane p, const char *x, char *y) {
+  const size_t last = 4 * p.columns - sizeof(quad);
+  for (; p.rows != 0; p.rows--, x += p.x_row_stride, y += p.y_row_stride) {
+    uint32_t word;
+    __builtin_memcpy(&word, x, sizeof word);
+    const quad words = {word, word, word, word};
+    _Pragma("GCC unroll 2") for (size_t i = 0; i < last; i += sizeof(quad)) * (quad *)(y + i) = words;
+    *(quad *)(y + last) = words;
+  }
+}
+
+static void copy_row_by_row(const struct ortlet_plane *p, const char *x, char *y) {
+  for (size_t i = 0; i < p->rows; i++, x += p->x_row_stride, y += p->y_row_stride) {
+    ortlet_copy_run(p->columns, p->itemsize, x, p->x_column_stride, y, p->y_column_stride);
+  }
+}
+
 void ortlet_copy_plane(const struct ortlet_plane *p, const void *source, void *target) {
   EXPECT((p->rows <= 1 || p->y_row_stride != 0) && (p->columns <= 1 || p->y_column_stride != 0));
   const char *x = source;
   char *y = target;
-  if (p->itemsize == 4 && p->x_row_stride == 4 && p->y_column_stride == 4 && p->x_column_stride != 4 && p->rows >= 4 &&
-      p->columns >= 4) {
+  const bool has_quads = p->itemsize == 4 && p->y_column_stride == 4 && p->columns >= 4;
+  const bool are_long_fills = p->x_column_stride == 0 && p->columns * p->itemsize > LONG_FILL;
+  if (are_long_fills) {
+    copy_row_by_row(p, x, y);
+  } else if (has_quads && p->x_column_stride == 0) {
+    repeat_words(*p, x, y);
+  } else if (has_quads && p->x_row_stride == 4 && p->x_column_stride != 4 && p->rows >= 4) {
     transpose_words(p->rows, p->columns, x, p->x_column_stride, y, p->y_row_stride);
   } else if (0 WITH_KERNELS_riffle(+ortlet_copy_narrow_plane(p, x, y))) {
     return;
@@ -104,8 +127,6 @@ void ortlet_copy_plane(const struct ortlet_plane *p, const void *source, void *t
       ortlet_copy_run(p->rows, p->itemsize, x, p->x_row_stride, y, p->y_row_stride);
     }
   } else {
-    for (size_t i = 0; i < p->rows; i++, x += p->x_row_stride, y += p->y_row_stride) {
-      ortlet_copy_run(p->columns, p->itemsize, x, p->x_column_stride, y, p->y_column_stride);
-    }
+    copy_row_by_row(p, x, y);
   }
 }

@@ -269,3 +269,11 @@ def test_thin_transposed_convolutions_whose_blocks_only_touch(image, pads, folds
     inputs = [floats(2, 5, *image), Constant(floats(5, 2, 2, 3))]
     model, feeds = make_model("ConvTranspose", inputs, strides=[2, 3], pads=pads)
     assert ("fold" in check_model(model, feeds).steps(feeds)) == folds
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64, np.uint8])
+@pytest.mark.parametrize("width", [2, 4, 7, 12, 255])
+def test_an_operand_with_short_runs(dtype, width):
+    x = np.arange(5 * 90 * width).reshape(5, 90, width).astype(dtype)
+    check("Max", [x, x[:, ::-1, :1].copy()])
+    check("Max", [x, x[:, :1].copy()])

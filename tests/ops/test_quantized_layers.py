@@ -53,6 +53,15 @@ def test_unary(dtype, op, attributes, opset, batch, scale):
     assert_rounded(Loaded(model).run(feeds), expected, *output)
 
 
+@pytest.mark.parametrize("length", [1, 3, 4, 63, 64, 65, 70, 3001])
+@pytest.mark.parametrize("scale", [0.002, 0.05, 3.0])
+def test_softmax_of_rows_of_any_length(dtype, length, scale):
+    x, output = (integers(dtype, 3, length), *parameters(dtype, scale, 20)), parameters(dtype, 0.02 / length, 0)
+    model, feeds = make_model("QLinearSoftmax", [*x, *output], **MICROSOFT)
+    model.graph.node[0].attribute.append(helper.make_attribute("opset", 13))
+    assert_rounded(Loaded(model).run(feeds), in_floats("Softmax", dequantized(*x), opset=13), *output)
+
+
 @pytest.mark.parametrize("also_wanted", [[], ["first"]])
 def test_a_residual_block_gives_what_its_nodes_give_one_by_one(dtype, also_wanted):
     """Steps write bytes in the sign that the next one reads, unless something else wants them as they are."""

@@ -156,6 +156,16 @@ CONVOLUTIONS = [
     ((1, 9, 50), (9, 1, 4), {"group": 9, "strides": [3]}),
     ((1, 5, 4, 50), (5, 1, 2, 3), {"group": 5, "dilations": [1, 20]}),
     ((1, 2, 18, 18), (2, 1, 17, 17), {"group": 2}),
+    # Thin groups, in floats
+    ((2, 10, 3, 6, 5), (10, 1, 3, 3, 3), {"group": 10, "pads": [1] * 6, "strides": [1, 2, 2]}),
+    ((1, 9, 6, 3, 3), (9, 1, 5, 1, 1), {"group": 9, "pads": [2, 0, 0] * 2}),
+    ((1, 18, 7, 9), (18, 2, 3, 3), {"group": 9, "pads": [1, 1, 1, 1]}),
+    # Groups side by side, of one panel and of several
+    ((1, 20, 30, 9), (15, 4, 3, 3), {"group": 5, "pads": [1, 1, 1, 1]}),
+    ((1, 8, 4, 5), (140, 4, 1, 3), {"group": 2}),
+    # Tap by tap
+    ((2, 301, 7, 6), (5, 301, 3, 3), {"dilations": [5, 8], "pads": [5, 8, 5, 8]}),
+    ((1, 600, 11), (3, 600, 3), {"dilations": [9], "pads": [9, 9], "strides": [2]}),
 ]
 
 
@@ -187,8 +197,27 @@ def test_convolutions(x_type, w_type, x_shape, w_shape, attributes, symmetric):
     assert_identical(y, np.moveaxis(expected, 1, -1))
 
 
+@pytest.mark.parametrize(
+    ("channels", "w_shape", "attributes", "products"),
+    [
+        (16, (16, 1, 3, 3, 3), {"group": 16}, 0),
+        (16, (32, 1, 3, 3), {"group": 16}, 0),
+        (16, (16, 2, 3, 3), {"group": 8}, 0),
+        (16, (16, 4, 3, 3), {"group": 4}, 1),
+        (16, (16, 1, 7, 7, 7), {"group": 16}, 1),  # float32 would round such sums
+        (512, (8, 512, 3, 3), {"dilations": [6, 6], "pads": [6] * 4}, 9),
+        (512, (8, 512, 3, 3), {"dilations": [2, 2]}, 1),
+        (16, (8, 16, 3, 3), {"dilations": [6, 6], "pads": [6] * 4}, 1),
+    ],
+)
+def test_which_convolutions_are_one_integer_product(channels, w_shape, attributes, products):
+    x, w = integers(np.uint8, 1, channels, *[8] * len(w_shape[2:])), integers(np.int8, *w_shape)
+    model, feeds = make_model("ConvInteger", [x, Constant(w)], **attributes)
+    assert Loaded(model).steps(feeds).count("IntegerGemm") == products
+
+
 @pytest.mark.parametrize("dtype", BYTES)
-@pytest.mark.parametrize("group", [1, 2, 80])
+@pytest.mark.parametrize("group", [1, 2, 10, 40, 80])
 def test_threads_do_not_change_a_convolution(dtype, group):
     x, w = integers(dtype, 1, 80, 40, 40), integers(np.int8, 80, 80 // group, 3, 3)
     parameters = constants(np.float32(0.02), dtype(3), w, scales(0.01, 80), np.int8(0), np.float32(0.5), dtype(9))

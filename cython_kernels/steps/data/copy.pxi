@@ -1,9 +1,3 @@
-cdef extern from "ukernels/copy.h" nogil:
-    struct ortlet_plane:
-        size_t rows, columns, itemsize
-        ptrdiff_t x_row_stride, x_column_stride, y_row_stride, y_column_stride
-    void ortlet_copy_plane(const ortlet_plane *plane, const void *x, void *y)
-
 cdef enum:
     SMALLEST_COPY_PLANE = 32  # that repays a call. Otherwise the longest loop gives the rows
     FEWEST_COPY_ROWS = 4  # of a larger plane that is no transposition. Otherwise the next loop out gives them

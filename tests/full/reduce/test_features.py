@@ -125,6 +125,14 @@ def test_only_special_convolutions_ask_for_their_ways(tmp_path, w, attributes, i
     )
 
 
+@pytest.mark.parametrize(("w", "is_special"), [((16, 1, 3, 3), False), ((16, 1, 3, 3, 3), True), ((16, 16, 5), False)])
+def test_only_thin_groups_of_bytes_ask_for_special_ways(tmp_path, w, is_special):
+    x = np.zeros((1, 16, *[6] * len(w[2:])), np.uint8)
+    model, _ = make_model("ConvInteger", [x, Constant(np.ones(w, np.int8))], group=16 // w[1])
+    (tmp_path / "conv.onnx").write_bytes(model.SerializeToString())
+    assert ("special-convolutions" in read_needs([tmp_path / "conv.onnx"]).required.features) == is_special
+
+
 @pytest.mark.parametrize(
     ("x", "y", "changes"),
     [

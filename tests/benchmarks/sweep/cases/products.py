@@ -107,6 +107,15 @@ def _quantized():
     for filters, group in [((64, 64, 1, 1), 1), ((64, 64, 3, 3), 1), ((64, 1, 3, 3), 64)]:
         operands = image, *UNSIGNED, _signed(*filters), *SIGNED, *UNSIGNED
         yield Case("QLinearConv", *operands, group=group, channels_last=True, **BYTES)
+    for shape, filters, options in [
+        ((1, 54, 4, 40, 40), (54, 1, 3, 3, 3), {"group": 54, "pads": [1] * 6}),
+        (MAP, (128, 1, 3, 3), {"group": 64}),
+        (MAP, (64, 2, 3, 3), {"group": 32}),
+        (MAP, (64, 8, 3, 3), {"group": 8}),
+        ((1, 512, 20, 20), (128, 512, 3, 3), {"dilations": [12, 12], "pads": [12] * 4}),
+    ]:
+        operands = typed("uint8", *shape), *UNSIGNED, _signed(*filters), *SIGNED, *UNSIGNED
+        yield Case("QLinearConv", *operands, channels_last=True, **options, **BYTES)
     operands = typed("uint8", 1, 28, 28, 64), *UNSIGNED, _signed(64, 64, 1, 1), *SIGNED, *UNSIGNED
     yield Case("ms.QLinearConv", *operands, attributes={"channels_last": 1}, **BYTES)
     yield Case("ConvInteger", image, stored(integers(64, 64, 1, 1, below=128, dtype="uint8")))
