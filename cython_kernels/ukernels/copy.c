@@ -25,8 +25,8 @@ static inline __attribute__((always_inline)) void copy_elements(size_t n, size_t
     __builtin_memcpy(last, pattern, sizeof pattern);
     return;
   }
-  for (; itemsize == 1 && n >= 4; n -= 4) { /* a loop of one byte at a time spends most on its branch */
-    _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++, x += x_stride, y += y_stride) *y = *x;
+  for (; itemsize <= 8 && n >= 4; n -= 4) { /* a loop of one element at a time spends most on its branch */
+    _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++, x += x_stride, y += y_stride) __builtin_memcpy(y, x, itemsize);
   }
   for (; n != 0; n--, x += x_stride, y += y_stride) __builtin_memcpy(y, x, itemsize);
 }

@@ -177,7 +177,6 @@ static inline i64 integer_power(i64 base, i64 exponent) {
   X(to_uint64, u64, f64, a >= 0x1p64 ? UINT64_MAX : a > 0 ? (u64)a : (u64)truncated(a)) \
   X(to_bool, boolean, i64, a != 0)                                                      \
   X(to_bool, boolean, f64, a != 0)                                                      \
-  X(to_float, f32, i64, a)                                                              \
   X(to_float, f32, u64, a)                                                              \
   X(to_float, f32, f64, a)                                                              \
   X(to_odd_float, f32, f64, rounded_to_odd(a))                                          \
@@ -201,6 +200,19 @@ static void floats_to_int64(size_t n, const void **operands, void *result, const
   }
 }
 
+/* Nor this one, and nearly all integers can too. */
+static void int64_to_floats(size_t n, const void **operands, void *result, const float *parameters) {
+  (void)parameters;
+  const i64 *x = operands[0];
+  f32 *y = result;
+  u64 bits = 0;
+  _Pragma("omp simd reduction(| : bits)") for (size_t i = 0; i < n; i++) {
+    y[i] = (i32)x[i];
+    bits |= (u64)x[i] + 0x80000000u;
+  }
+  for (size_t i = 0; bits >> 32 != 0 && i < n; i++) y[i] = x[i];
+}
+
 UNARY_FUNCTIONS(DEFINE_UNARY_LOOP)
 BINARY_FUNCTIONS(DEFINE_BINARY_LOOP)
 SELECTIONS(DEFINE_SELECTION_LOOP)
@@ -208,6 +220,7 @@ SELECTIONS(DEFINE_SELECTION_LOOP)
 #define ROWS                                 \
   UNARY_FUNCTIONS(UNARY_LOOP_ROW)            \
   ROW_1(to_int64, floats_to_int64, i64, f32) \
+  ROW_1(to_float, int64_to_floats, f32, i64) \
   BINARY_FUNCTIONS(BINARY_LOOP_ROW)          \
   SELECTIONS(SELECTION_LOOP_ROW)             \
   BYTE_FLOATS(BYTE_FLOAT_ROWS)

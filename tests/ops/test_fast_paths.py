@@ -277,3 +277,9 @@ def test_an_operand_with_short_runs(dtype, width):
     x = np.arange(5 * 90 * width).reshape(5, 90, width).astype(dtype)
     check("Max", [x, x[:, ::-1, :1].copy()])
     check("Max", [x, x[:, :1].copy()])
+
+
+@pytest.mark.parametrize("odd_one", [0, 2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**32, 2**63 - 1, -(2**63)])
+def test_integers_past_int32_become_floats(odd_one):
+    x = np.int64([*range(-35, 35), odd_one, 2**24 + 1])
+    assert run("Cast", [x], to=1)[0].tobytes() == x.astype(np.float32).tobytes()
