@@ -189,7 +189,9 @@ bool ortlet_copy_narrow_plane(const struct ortlet_plane *p, const char *x, char 
     return riffle_plane(p, x, y);
   const size_t row = p->columns * p->itemsize;
   if (row < 8 || row > LONGEST_SHORT_ROW) return false;
-  if (row < VECTOR) {
+  if (row == 8) {
+    ortlet_copy_run(p->rows, row, x, p->x_row_stride, y, p->y_row_stride);
+  } else if (row < VECTOR) {
     copy_rows(*p, 8, x, y);
   } else {
     copy_rows(*p, VECTOR, x, y);
