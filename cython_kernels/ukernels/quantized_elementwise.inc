@@ -189,10 +189,11 @@ static const struct ortlet_elementwise quantized_elementwise[] = {
     ROW_1(look_up, look_up_bytes, u8, u8)
     /* Likewise, with the address of the scales of both operands and the result. */
     ROW_2(add_bytes, add_bytes, u8, u8)
-    /* For the corrections that may follow an integer product. */
-    ROW_2(add, add_sums, i32, i32)
-    ROW_2(sub, subtract_sums, i32, i32)
-    ROW_2(mul, multiply_sums, i32, i32)
+    /* For the corrections that may follow an integer product. Without one, the portable loops will do. */
+    WITH_KERNELS_integer_gemm(
+        ROW_2(add, add_sums, i32, i32)
+        ROW_2(sub, subtract_sums, i32, i32)
+        ROW_2(mul, multiply_sums, i32, i32))
     /* Only for whole numbers that fit, which spares it the checks of a cast. */
     ROW_1(whole_to_int32, floats_to_sums, i32, f32)
     {0},

@@ -78,7 +78,9 @@ ALWAYS_INLINE void window_rows(const struct ortlet_window *arguments, enum windo
       const struct taps columns = taps_inside(&p.across, column, p.width);
       float *y = p.y + (row * p.output_width + column) * p.channels;
       ptrdiff_t c = 0;
-      for (; c + 4 * VF32_LANES <= p.channels; c += 4 * VF32_LANES) {
+      /* Few filters come this way, too few to repay the code with the narrowest vectors. */
+      for (; (job != WINDOW_WEIGHTED || VECTOR_REGISTERS * VF32_LANES > 64) && c + 4 * VF32_LANES <= p.channels;
+           c += 4 * VF32_LANES) {
         window_channels(&p, rows, columns, c, y, 4, vtail_of(VF32_LANES), job);
       }
       for (; c < p.channels; c += VF32_LANES) {
