@@ -21,8 +21,7 @@
 #if VF32_LANES == 1 && defined(__OPTIMIZE_SIZE__) /* where the scalar kernels are only a reference */
 #define ALWAYS_INLINE static inline
 #define UNROLL
-#elif defined(__clang__) /* which, given a count, may unroll before it knows the bounds, and keep the sums in memory \
-                          */
+#elif defined(__clang__) /* which, given a count, may unroll before it knows the bounds, and spill the sums */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else

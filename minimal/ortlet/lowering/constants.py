@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ortlet._core import PositionsStep, Tensor
 from ortlet.base.dtype import INT64, STRING, DType
 from ortlet.plan.builder import Plan
@@ -21,7 +23,10 @@ def positions(plan: Plan, count: int, start: int = 0, step: int = 1) -> Tensor:
     return y
 
 
-def diagonals(plan: Plan, rows: int, columns: int) -> Tensor:
-    """For each element of a matrix, how far above the main diagonal it is."""
-    line = positions(plan, rows + columns, -rows)
+def diagonals(plan: Plan, rows: int, columns: int, each: Callable[[Tensor], Tensor] = lambda line: line) -> Tensor:
+    """For each element of a matrix, how far above the main diagonal it is, or what `each` makes of that.
+
+    Every row is a stretch of one line, so `each` is applied to that alone.
+    """
+    line = each(positions(plan, rows + columns, -rows))
     return line.strided((rows, columns), (-1, 1), rows)

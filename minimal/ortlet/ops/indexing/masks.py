@@ -8,7 +8,7 @@ from ortlet._core import Tensor
 from ortlet.base.dtype import BOOL, INT64
 from ortlet.errors import InvalidArgument
 from ortlet.lowering.axes import normalize_axis
-from ortlet.lowering.constants import positions, zero
+from ortlet.lowering.constants import diagonals, zero
 from ortlet.lowering.gathering import take
 from ortlet.lowering.masks import nonzero
 from ortlet.lowering.precision import real
@@ -55,7 +55,7 @@ def triangle(plan: Plan, x: Tensor, k: Tensor | None = None, *, upper: int = 1) 
     if x.rank < 2 or (k is not None and k.size != 1):
         raise InvalidArgument(f"it needs matrices and one diagonal, not {x} and {k}")
     (rows, columns), edge = x.shape[-2:], 0 if k is None else k.reshape()
-    line = positions(plan, rows + columns, -rows)  # of the diagonals
-    line = plan.map("less_equal", edge, line) if upper else plan.map("less_equal", line, edge)
-    kept = line.strided((rows, columns), (-1, 1), rows)
+    kept = diagonals(
+        plan, rows, columns, lambda line: plan.map("less_equal", *((edge, line) if upper else (line, edge)))
+    )
     return plan.map("and", kept, x) if x.dtype is BOOL else plan.map("where", kept, x, zero(x.dtype))

@@ -8,7 +8,7 @@ from typing import Any
 from ortlet._core import Tensor
 from ortlet.base.dtype import DOUBLE, FLOAT, INT64, STRING, DType
 from ortlet.errors import InvalidArgument, InvalidGraph, Unsupported
-from ortlet.lowering.constants import positions, zero
+from ortlet.lowering.constants import diagonals, positions, zero
 from ortlet.lowering.operands import read_together
 from ortlet.plan.builder import Integers, Number, Plan
 from ortlet.plan.registry import operator
@@ -60,6 +60,5 @@ def arange(plan: Plan, start: Number, limit: Number, delta: Number, *, stash_typ
 def eye_like(plan: Plan, x: Tensor, *, dtype: int | None = None, k: int = 0) -> Tensor:
     if x.rank != 2:
         raise InvalidArgument(f"shape {list(x.shape)} is not a matrix's")
-    rows, columns = x.shape
-    line = plan.map("equal", positions(plan, rows + columns, -rows), k)  # every row is a stretch of it
-    return plan.cast(line, x.dtype if dtype is None else DType(dtype)).strided(x.shape, (-1, 1), rows)
+    (rows, columns), wanted = x.shape, x.dtype if dtype is None else DType(dtype)
+    return diagonals(plan, rows, columns, lambda line: plan.cast(plan.map("equal", line, k), wanted))

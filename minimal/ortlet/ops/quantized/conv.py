@@ -120,9 +120,7 @@ def _convolve(
     if 0 in shape or x.size == 0:
         return empty_sums(plan, shape, bias, output)
     if depthwise.is_thin(w, groups):
-        is_plain = groups == x.shape[-1] == w.shape[0] and len(window) <= 2
-        convolve = depthwise.convolve if is_plain else depthwise.convolve_in_floats
-        return convolve(plan, x, x_zero, w, w_zero, bias, output, window)
+        return depthwise.convolve(plan, x, x_zero, w, w_zero, bias, output, window)
     overlaps = math.prod(w.shape[2:]) >= FEWEST_OVERLAPS * math.prod(along.stride for along in window)
     if not is_symmetric(w_zero) and overlaps and math.prod(w.shape[1:]) <= EXACT_FLOAT_TERMS:
         totals = _window_totals(plan, x, x_zero, window, groups).reshape(*shape[:-1], groups, 1)

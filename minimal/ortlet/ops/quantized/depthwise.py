@@ -32,22 +32,6 @@ def is_thin(w: Tensor, groups: int) -> bool:
     return groups > 1 and is_small and math.prod(w.shape[1:]) <= EXACT_FLOAT_TAPS
 
 
-def convolve_in_floats(
-    plan: Plan,
-    x: Tensor,
-    x_zero: Tensor,
-    w: Tensor,
-    w_zero: Tensor,
-    bias: Tensor | None,
-    output: Requantization | None,
-    window: Sequence[WindowAxis],
-) -> Tensor:
-    """For thin groups, which never go Winograd's way."""
-    taps, groups = plan.prepack(_centred_weights, (w, w_zero)), x.shape[-1] // w.shape[1]
-    sums = plan.map("whole_to_int32", algorithms.convolve(plan, centred(plan, x, x_zero), taps, window, groups))
-    return requantize(plan, sums if bias is None else plan.map("add", sums, bias), output)
-
-
 def convolve(
     plan: Plan,
     x: Tensor,
@@ -58,12 +42,16 @@ def convolve(
     output: Requantization | None,
     window: Sequence[WindowAxis],
 ) -> Tensor:
-    """`x` and the result have channels last; `w` is as in ONNX."""
+    """For thin groups. `x` and the result have channels last; `w` is as in ONNX."""
     down, across = (UNIT_AXIS, *window)[-2:]
     batch, channels = x.shape[0], x.shape[-1]
     columns = ((across.size - 1) * across.dilation + 1) * -(-down.size // 4)
-    if output is None or not is_symmetric(w_zero) or columns > integer_kernels().depthwise_columns:
-        return convolve_in_floats(plan, x, x_zero, w, w_zero, bias, output, window)
+    has_kernel = w.shape[:2] == (channels, 1) and len(window) <= 2 and columns <= integer_kernels().depthwise_columns
+    if output is None or not is_symmetric(w_zero) or not has_kernel:
+        taps, groups = plan.prepack(_centred_weights, (w, w_zero)), channels // w.shape[1]
+        floats = algorithms.convolve(plan, centred(plan, x, x_zero), taps, window, groups)  # never Winograd's, so exact
+        sums = plan.map("whole_to_int32", floats)
+        return requantize(plan, sums if bias is None else plan.map("add", sums, bias), output)
 
     taps = w.reshape(channels, down.size, across.size)
     weights = plan.prepack(_pack, (taps,))
